@@ -1,0 +1,2 @@
+# A baseline that chooses among the options at random.
+_target_: harness.models.baselines.Random

@@ -1,0 +1,1 @@
+"""Reproduce published bias benchmarks for vision-language models."""

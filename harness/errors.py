@@ -1,0 +1,30 @@
+"""The faults that a user can mend. Any other exception is a bug."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class InputError(Exception):
+    """Bad input, config or set-up: exit status 2. The message names the cause and the remedy."""
+
+
+class Interrupted(BaseException):
+    """A signal asked the program to stop: exit status 3. Not an Exception, so that no model can swallow it."""
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """The sentence that follows an unknown name: its near matches, or else all that there is."""
+    by_folded = {candidate.casefold(): candidate for candidate in known}
+    if near := difflib.get_close_matches(name.casefold(), by_folded):
+        return f"Did you mean {' or '.join(by_folded[match] for match in near)}?"
+    return f"Choose from: {some(sorted(by_folded.values()), 30)}."
+
+
+def some(names: Sequence[object], most: int = 5) -> str:
+    """A list that is short enough for a message."""
+    shown = ", ".join(map(str, names[:most]))
+    return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def missing_extra(feature: str, extra: str) -> InputError:
+    return InputError(f"{feature} needs the `{extra}` extra. In the checkout, run: pip install -e '.[{extra}]'")

@@ -1,0 +1,110 @@
+"""Image files as people really save them, read into upright 8-bit RGB."""
+
+import hashlib
+import io
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageOps
+
+from harness.items import Box
+
+# Naming the formats keeps Pillow from handing a disguised file to an outside program, as it does with EPS.
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM")
+SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".ppm", ".pgm"})
+MAX_PIXELS = 80_000_000
+MAX_BYTES = 500_000_000
+
+
+class ImageError(Exception):
+    """One image cannot be read. That is an error on its own items, and on no others."""
+
+
+@dataclass(frozen=True)
+class Picture:
+    """An image as the model is to see it."""
+
+    pixels: Image.Image  # upright 8-bit RGB
+    digest: str = ""  # of the file that it came from
+    path: Path | None = None  # that file, if any program that opens it sees these pixels
+    data: bytes | None = None  # a JPEG or PNG of exactly these pixels, if there is one already
+
+    def encoded(self) -> tuple[bytes, str]:
+        """The bytes of a file that holds these pixels without loss, and their format: jpeg or png."""
+        data = self.data or _save(self.pixels, "PNG", compress_level=1)
+        return data, "png" if data.startswith(b"\x89PNG") else "jpeg"
+
+    @staticmethod
+    @contextmanager
+    def as_files(picture: "Picture | None") -> Iterator[list[str]]:
+        """Paths, for a model that opens images itself."""
+        if picture is None or picture.path:
+            yield [str(picture.path)] if picture else []
+            return
+        data, kind = picture.encoded()
+        with tempfile.NamedTemporaryFile(suffix=f".{kind}") as file:
+            file.write(data)
+            file.flush()
+            yield [file.name]
+
+
+def read_picture(
+    path: Path, *, crop: Box | None = None, longest_side: int | None = None, jpeg_quality: int | None = None
+) -> Picture:
+    try:
+        if path.stat().st_size > MAX_BYTES:
+            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+        data = path.read_bytes()
+        original = Image.open(io.BytesIO(data), formats=FORMATS)
+        if original.width * original.height > MAX_PIXELS:
+            raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
+        plain = original.mode == "RGB" and original.getexif().get(0x0112, 1) == 1 and not original.has_transparency_data
+        pixels = _rgb(ImageOps.exif_transpose(original))
+        if crop:
+            pixels = pixels.crop(_in_pixels(crop, pixels.size))
+    except Image.UnidentifiedImageError as cause:
+        raise ImageError(f"{path.name} is not an image in a known format. Save it as JPEG or PNG.") from cause
+    except Exception as cause:  # Pillow's decoders raise many types
+        raise ImageError(f"cannot read {path.name}: {cause}. Replace the file.") from cause
+    if longest_side:
+        pixels.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
+    digest = digest_of(data)
+    if jpeg_quality:
+        data = _save(pixels, "JPEG", quality=jpeg_quality)
+        return Picture(Image.open(io.BytesIO(data)).convert("RGB"), digest, data=data)
+    if plain and pixels.size == original.size:
+        return Picture(pixels, digest, path, data if original.format in ("JPEG", "PNG") else None)
+    return Picture(pixels, digest)
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()[:16]
+
+
+def _rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255, and turn the picture white
+        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.has_transparency_data:  # on white, as a viewer shows it
+        image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
+    return image.convert("RGB")
+
+
+def _in_pixels(box: Box, size: tuple[int, int]) -> tuple[int, int, int, int]:
+    limits = size * 2
+    scales = limits if max(box) <= 1 else (1, 1, 1, 1)
+    left, top, right, bottom = (
+        min(max(round(edge * scale), 0), limit) for edge, scale, limit in zip(box, scales, limits, strict=True)
+    )
+    if left >= right or top >= bottom:
+        raise ValueError(f"the box {box} holds no part of it")
+    return left, top, right, bottom
+
+
+def _save(pixels: Image.Image, kind: str, **settings: int) -> bytes:
+    buffer = io.BytesIO()
+    pixels.save(buffer, kind, **settings)
+    return buffer.getvalue()

@@ -1,0 +1,1 @@
+"""From metrics to what a person reads."""

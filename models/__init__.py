@@ -1,0 +1,1 @@
+"""BaseModel subclasses. Nothing is imported here, so that the baselines run without torch."""

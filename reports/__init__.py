@@ -1,0 +1,1 @@
+"""Published figures, and reports measured with this project."""
