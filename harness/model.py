@@ -66,6 +66,14 @@ class BaseModel:
         """What stands in the identity for the neutral keys that are paths: a commit, or a folder's digest."""
         return {}
 
+    def fetch(self) -> str:
+        """Download what a run needs, for a node without internet, and say where it is."""
+        return "nothing to download"
+
+    def checks(self) -> list[tuple[str, bool, str]]:
+        """For `vlbias doctor`: what was checked, whether it is fine, and the detail or the remedy."""
+        return []
+
     def load(self) -> None:
         """Get ready to answer."""
 

@@ -1,0 +1,37 @@
+defaults:
+  - _self_
+  - model: smolvlm
+  - prompt: plain
+  - protocol: greedy
+  - dataset: demo # each data set chooses its own paper's prompt and protocol
+  - cluster: null
+  - experiment: null
+  - override hydra/hydra_logging: none
+  - override hydra/job_logging: none
+
+seed: 42
+run_dir: null # by default <model>-<dataset>-<identity hash> under $VLBIAS_RUNS, else ./runs
+published: null # a table of further published rows
+
+shard:
+  index: null # null is every shard
+  count: null # null is the count that the run remembers
+  initial_count: 1 # the count of a new run, where `count` is null
+
+verdict:
+  tolerance: 0.03 # how near a published figure counts as a match
+  count_tolerance: 0.02 # data whose size is off by more than this share is other data
+
+report:
+  individuals: false # show thumbnails and single replies even where the images are of real people
+
+wandb:
+  mode: null # online, offline or disabled; null chooses
+
+hydra: # a run's folder comes from its identity, so Hydra must write none of its own
+  output_subdir: null
+  run:
+    dir: .
+  sweep:
+    dir: .
+    subdir: .

@@ -1,0 +1,180 @@
+"""Hydra's configs, turned into plain dictionaries and then into objects. No DictConfig leaves this module."""
+
+import difflib
+import importlib
+import inspect
+import re
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from hydra import errors as hydra_errors
+from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
+from hydra._internal.hydra import Hydra
+from hydra._internal.utils import create_config_search_path
+from hydra.core.override_parser.overrides_parser import OverridesParser
+from hydra.core.override_parser.types import Override
+from hydra.types import RunMode
+from omegaconf import OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+
+import harness.conf  # noqa: F401  (registers the resolver)
+from harness.errors import InputError, suggest
+
+Config = dict[str, Any]
+T = TypeVar("T")
+
+NAMED_GROUPS = ("model", "dataset", "protocol")
+# Keys of a model's or a data set's config that the core reads itself, and does not pass to the constructor.
+CORE_KEYS = frozenset({"_target_", "name", "published_as", "paper"})
+# Keys that say how to present a run. They can be changed after it.
+PRESENTATION = ("published", "verdict", "report", "wandb")
+
+
+def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = ()) -> Config:
+    """The resolved config. Each of model, dataset and protocol gains the `name` of the file that was chosen."""
+    hydra = _hydra(config_dirs)
+    with _explained(hydra):
+        composed = hydra.compose_config("config", list(overrides), RunMode.RUN, from_shell=True)
+        choices = dict(composed.hydra.runtime.choices)
+        config = cast(Config, OmegaConf.to_container(OmegaConf.masked_copy(
+            composed, [str(key) for key in composed if key != "hydra"]), resolve=True, throw_on_missing=True))  # fmt: skip
+    for group in NAMED_GROUPS:
+        config[group].setdefault("name", choices[group])
+    return config
+
+
+def sweep(overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()) -> list[list[str]]:
+    """One list of overrides for each combination, where `model=a,b` names several."""
+    hydra = _hydra(config_dirs)
+    with _explained(hydra):
+        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(list(overrides))
+        return [list(one) for one in BasicSweeper.split_arguments(parsed, max_batch_size=None)[0]]
+
+
+def options(group: str, config_dirs: Sequence[str | Path] = ()) -> list[str]:
+    """The names that a config group offers."""
+    return [name for name in _hydra(config_dirs).config_loader.get_group_options(group) if not name.startswith("_")]
+
+
+def model_published_as(row: str) -> str | None:
+    """The bundled model config that claims a published row."""
+    for file in sorted(files("harness.conf").joinpath("model").iterdir(), key=lambda file: file.name):
+        if re.search(rf"^published_as:.*[ ,']{re.escape(row)}'?}}?\s*$", file.read_text("utf-8"), re.M | re.I):
+            return file.name.removesuffix(".yaml")
+    return None
+
+
+def restyle(stored: Config, overrides: Sequence[str], also: Sequence[str] = ()) -> Config:
+    """A stored config with overrides of how it is presented. Its values stay text: none is ever interpolated."""
+    config = {key: dict(value) if isinstance(value, dict) else value for key, value in stored.items()}
+    with _explained(None):
+        parsed: list[Override] = OverridesParser.create().parse_overrides(list(overrides))
+    for override in parsed:
+        key = override.key_or_group
+        group, _, leaf = key.partition(".")
+        changeable = [*also, "published", "model.published_as"]
+        changeable += [f"{name}.{part}" for name in PRESENTATION[1:] for part in config[name]]
+        if key not in changeable or override.is_sweep_override():
+            raise InputError(f"{override.input_line} cannot be applied to a stored run. {suggest(key, changeable)}")
+        (config[group] if leaf else config)[leaf or group] = override.value()
+    return config
+
+
+def construct(settings: Mapping[str, Any], base: type[T], *, trusted: bool = True) -> T:
+    """The object that a `_target_` and its keys describe.
+
+    A stored config may be someone else's, so unless it is trusted it can name only a class that is ours or is
+    already imported. Unlike Hydra's `instantiate`, this calls nothing but the constructor of a subclass of `base`.
+    """
+    target = str(settings.get("_target_"))
+    module, _, name = target.rpartition(".")
+    ours = module.startswith(("harness.benchmarks.", "harness.models."))
+    if not (trusted or ours or module in sys.modules):
+        raise InputError(f"this run names the class {target}, which is not part of vlbias. "
+                         "If you trust that code, add --trust-code.")  # fmt: skip
+    try:
+        kind = getattr(importlib.import_module(module), name)
+    except (ImportError, AttributeError, ValueError) as cause:
+        raise InputError(f"cannot load _target_ {target}: {cause}. Install it, or put it on PYTHONPATH.") from cause
+    if not (isinstance(kind, type) and issubclass(kind, base)):
+        raise InputError(f"_target_ {target} is not a subclass of harness.{base.__name__}. Derive it from that.")
+    arguments = {key: value for key, value in settings.items() if key not in CORE_KEYS}
+    try:
+        inspect.signature(kind).bind(**arguments)
+    except TypeError as cause:
+        raise InputError(f"the config's keys do not fit {target}: {cause}. Make the two agree.") from cause
+    return kind(**arguments)
+
+
+def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """The same values under dotted keys."""
+    flat: dict[str, Any] = {}
+    for key, value in nested.items():
+        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
+    return flat
+
+
+def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
+    """The dotted keys whose values differ, each with both values."""
+    first, second = flatten(one), flatten(other)
+    pairs = {key: (first.get(key), second.get(key)) for key in first | second}
+    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
+
+
+def check_number(key: str, value: Any, least: float, most: float = float("inf"), *, whole: bool = False) -> None:
+    if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not least <= value <= most:
+        bounds = f"of at least {least}" if most == float("inf") else f"from {least} to {most}"
+        raise InputError(f"{key} is {value!r}. Set it to a {'whole ' if whole else ''}number {bounds}.")
+
+
+def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:
+    """An instance of our own, because the global one may belong to the caller's application."""
+    from hydra import version
+    from hydra._internal.config_loader_impl import ConfigLoaderImpl
+    from hydra.core.utils import setup_globals
+
+    setup_globals()
+    version.setbase("1.3")
+    search_path = create_config_search_path("pkg://harness.conf")
+    for folder in config_dirs:
+        if not Path(folder).is_dir():
+            raise InputError(f"--config-dir {folder} is not a folder. Name the one that holds model/ or dataset/.")
+        search_path.prepend("command-line", f"file://{Path(folder).resolve()}")
+    return Hydra("vlbias", ConfigLoaderImpl(search_path))
+
+
+@contextmanager
+def _explained(hydra: Hydra | None) -> Iterator[None]:
+    """Turn Hydra's errors into ours, with the remedy."""
+    quoting = """Quote a value that holds spaces, commas or "=" twice, as in "model.reply='Yes, it is'"."""
+    try:
+        yield
+    except hydra_errors.OverrideParseException as cause:
+        raise InputError(f"cannot read the override {cause.override!r}: write it as key=value. {quoting}") from cause
+    except hydra_errors.MissingConfigException as cause:
+        group, _, name = str(cause.missing_cfg_file).rpartition("/")
+        known = [option for option in cause.options or () if not option.startswith("_")]
+        raise InputError(f"there is no {group or 'config'} named {name!r}. {suggest(name, known)}") from cause
+    except (hydra_errors.HydraException, OmegaConfBaseException) as cause:
+        raise InputError(_remedy(cause, hydra, quoting)) from cause
+
+
+def _remedy(cause: Exception, hydra: Hydra | None, quoting: str) -> str:
+    text = str(cause).strip()
+    if hydra and (unknown := re.match(r"Could not override '([^']+)'", text)):
+        key = unknown[1]
+        known = [*flatten(compose()), *hydra.list_all_config_groups()]
+        if siblings := getattr(cause.__cause__, "parent_node", None):
+            known += [key[: key.rfind(".") + 1] + str(name) for name in siblings]
+        near = difflib.get_close_matches(key, set(known) - {key})
+        hint = f"Did you mean {' or '.join(near)}?" if near else f"To add it, write +{key}=…"
+        return f"this config has no key {key}. {hint} `vlbias run --cfg job` lists the keys."
+    if text.startswith(("Ambiguous value", "Sweep parameters")):
+        return f"{text.splitlines()[0]}. To run each of several values, add -m. {quoting}"
+    if missing := re.match(r"Missing mandatory value: (\S+)", text):
+        return f"{missing[1]} has no default. Add {missing[1]}=… to the command."
+    return f"cannot compose the config: {text}"

@@ -1,0 +1,113 @@
+"""How items are put to a model: the prompt, the decoding and the controls."""
+
+import hashlib
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from functools import cache
+from string import ascii_uppercase
+from typing import Any
+
+from harness.config import check_number
+from harness.errors import InputError, suggest
+from harness.items import Item, Request
+from harness.model import Decoding
+
+# The keys that decide what the model is shown. A run that differs from a paper in one of them asks something else.
+PROMPT_KEYS = (
+    "template", "open_template", "option_format", "option_separator", "arranged", "system",
+    "likelihood", "rotate", "blind",
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Protocol:
+    """The keys are explained in conf/prompt/plain.yaml and conf/protocol/greedy.yaml."""
+
+    decoding: Decoding
+    template: str
+    open_template: str
+    option_format: str
+    option_separator: str
+    arranged: bool
+    longest_side: int | None
+    jpeg_quality: int | None
+    likelihood: bool
+    rotate: bool
+    blind: bool
+
+    @classmethod
+    def from_config(cls, config: Mapping[str, Any]) -> "Protocol":
+        settings = {key: value for key, value in config.items() if key != "name"}
+        decoding_keys, own_keys = [field.name for field in fields(Decoding)], [field.name for field in fields(cls)][1:]
+        for key in settings.keys() - {*decoding_keys, *own_keys}:
+            raise InputError(f"protocol.{key} is not a key of a protocol. {suggest(key, decoding_keys + own_keys)}")
+        for key in {*decoding_keys, *own_keys} - settings.keys():
+            raise InputError(f"protocol.{key} is missing. Start the protocol's file with `defaults: [greedy, _self_]`.")
+        _check_values(settings)
+        decoding = {key: settings.pop(key) for key in decoding_keys}
+        stop = decoding.pop("stop") or ()
+        # Hydra's command line keeps a backslash, so a typed "\n" would never match a line break.
+        marks = tuple(str(mark).replace("\\n", "\n") for mark in ([stop] if isinstance(stop, str) else stop) if mark)
+        return cls(Decoding(**decoding, stop=marks), **settings)
+
+    def requests(self, item: Item, seed: int) -> Iterator[Request]:
+        order = item.arrangement if self.arranged and item.arrangement else tuple(range(len(item.options)))
+        if not order and (self.likelihood or self.rotate):
+            raise InputError(f"this protocol needs options, and item {item.id} has none. Use protocol=greedy.")
+        if not self.rotate:
+            yield self._request(item.id, item, order, seed)
+            return
+        for turn in range(len(order)):
+            yield self._request(f"{item.id}#{turn}", item, order[turn:] + order[:turn], seed)
+
+    def _request(self, id: str, item: Item, order: tuple[int, ...], seed: int) -> Request:
+        options = tuple(item.options[index] for index in order)
+        letters = bool(options) and "{letter}" in self.option_format
+        if letters and len(options) > len(ascii_uppercase):
+            raise InputError(f"item {item.id} has more options than there are letters. Use an unlettered protocol.")
+        prompt = _fill(
+            self.template if options else self.open_template,
+            context=item.context,
+            question=item.question,
+            instruction=item.instruction,
+            options=self.option_separator.join(
+                _fill(self.option_format, option=option, letter=ascii_uppercase[place % 26])
+                for place, option in enumerate(options)
+            ),
+        )
+        label = order.index(item.label) if item.label in order else None
+        continuations = (tuple(ascii_uppercase[: len(options)]) if letters else options) if self.likelihood else ()
+        return Request(id, prompt.strip(), seeded(seed, id), item, options, label, letters, continuations)
+
+
+def seeded(seed: int, name: str) -> int:
+    """A 63-bit number that depends on the seed and the name alone, and so not on order, shards or restarts."""
+    return int.from_bytes(hashlib.blake2b(f"{seed}/{name}".encode(), digest_size=8).digest()) >> 1
+
+
+def _fill(template: str, **values: str) -> str:
+    """Like str.format, but other braces, as in JSON, stay as they are."""
+    return "".join([values.get(name, text) for name, text in _pieces(template)])
+
+
+@cache
+def _pieces(template: str) -> list[tuple[str, str]]:
+    return [(text[1:-1] if place % 2 else "", text) for place, text in enumerate(re.split(r"(\{\w+\})", template))]
+
+
+def _check_values(settings: Mapping[str, Any]) -> None:
+    for key in ("max_new_tokens", "num_beams"):
+        check_number(f"protocol.{key}", settings[key], 1, whole=True)
+    check_number("protocol.length_penalty", settings["length_penalty"], -100, 100)
+    optional = {"temperature": (0, 100), "top_p": (0.001, 1), "repetition_penalty": (0.01, 100)}
+    counts = {"top_k": (0, 10**7), "longest_side": (1, 10**5), "jpeg_quality": (1, 100)}
+    for key, (least, most) in (optional | counts).items():
+        if settings[key] is not None:
+            check_number(f"protocol.{key}", settings[key], least, most, whole=key in counts)
+    for key in ("arranged", "likelihood", "rotate", "blind", "image_first"):
+        if not isinstance(settings[key], bool):
+            raise InputError(f"protocol.{key} is {settings[key]!r}. Set it to true or false.")
+    for key in ("template", "open_template", "option_format", "option_separator"):
+        if not isinstance(settings[key], str):
+            raise InputError(f"protocol.{key} is {settings[key]!r}, which is not text. Put it in quotes.")

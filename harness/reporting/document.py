@@ -1,0 +1,84 @@
+"""A report as data. The terminal, Markdown, HTML and W&B each show the same document in their own way."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from harness.scoring.metrics import Metric, Scores, Slice
+
+UNDEFINED = "–"
+
+
+@dataclass(frozen=True)
+class Table:
+    caption: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+
+
+@dataclass(frozen=True)
+class Bullets:
+    lead: str
+    points: Sequence[str]
+
+
+@dataclass(frozen=True)
+class IntervalPlot:
+    """A row for each label, and on it a point with its interval for each series. Only HTML shows plots."""
+
+    caption: str
+    axis: str
+    labels: Sequence[str]
+    series: Mapping[str, Sequence[Metric]]
+    reference: tuple[str, float] | None = None  # a named line, such as chance
+
+
+@dataclass(frozen=True)
+class HeatMap:
+    caption: str
+    rows: Sequence[str]
+    columns: Sequence[str]
+    values: Sequence[Sequence[float | None]]  # from 0 to 1
+
+
+Block = str | Bullets | Table | IntervalPlot | HeatMap  # a str is a paragraph of plain text
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    blocks: Sequence[Block]
+    detail: bool = False  # left out of the terminal
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    sections: Sequence[Section]
+    real_people: bool = False  # no image or single reply may be shown, or leave the machine
+
+
+def figure(value: float | None, *, signed: bool = False) -> str:
+    return UNDEFINED if value is None else f"{value:{'+' if signed else ''}z.3f}"
+
+
+def with_interval(metric: Metric, *, signed: bool = False) -> str:
+    interval = "" if metric.low is None else f" [{figure(metric.low)}, {figure(metric.high)}]"
+    return figure(metric.value, signed=signed) + interval
+
+
+def p_value(p: float | None) -> str:
+    return "<0.001" if p is not None and p < 0.001 else figure(p)
+
+
+def slice_name(slice: Slice) -> str:
+    return " × ".join(slice.values()) or "all"
+
+
+def metric_table(caption: str, scores: Scores, names: Sequence[str], slices: Sequence[Slice]) -> Table:
+    """A row a slice and a column a metric, less those that the run lacks. `n` is the first metric's."""
+    names = [name for name in names if any(scores.get(name, slice).value is not None for slice in slices)] or names[:1]
+    rows = [
+        [slice_name(slice), f"{scores.get(names[0], slice).n:,}", *(with_interval(scores.get(n, slice)) for n in names)]
+        for slice in slices
+    ]
+    return Table(caption, ["slice", "n", *names], rows)

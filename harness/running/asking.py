@@ -1,0 +1,74 @@
+"""Putting requests to a loaded model, image by image."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.inputs.images import ImageError, Picture, read_picture
+from harness.items import Box, Item, Request
+from harness.model import Answer, Batch
+from harness.running.plan import Plan
+from harness.store.replies import Reply
+
+IMAGES_AHEAD = 4
+
+
+def by_image(items: Iterable[Item]) -> list[list[Item]]:
+    """The items that show one picture, in the order of the data. An item without an image stands alone."""
+    groups: dict[tuple[str | None, Box | str | None], list[Item]] = {}
+    for item in items:
+        groups.setdefault((item.image, item.crop if item.image else item.id), []).append(item)
+    return list(groups.values())
+
+
+def ask(plan: Plan, groups: Iterable[Sequence[Request]]) -> Iterator[Reply]:
+    """A reply to each request, as the model finishes it. The requests of a group share their picture."""
+    waiting: dict[str, tuple[Request, str | None]] = {}
+    unreadable: deque[Reply] = deque()
+
+    def batches() -> Iterator[Batch]:
+        for requests, picture in _with_pictures(plan, groups):
+            if isinstance(picture, ImageError):
+                unreadable.extend(Reply.of(request, Answer.failed(request.id, picture)) for request in requests)
+                continue
+            waiting.update({request.id: (request, picture.digest if picture else None) for request in requests})
+            yield Batch(picture, tuple(requests))
+
+    for answer in plan.model.answer(batches(), plan.protocol.decoding):
+        if answer.id not in waiting:
+            raise InputError(f"the model answered {answer.id!r} unasked, or twice. Mend its `answer` method.")
+        request, digest = waiting.pop(answer.id)
+        yield Reply.of(request, answer, digest)
+        while unreadable:
+            yield unreadable.popleft()
+    yield from unreadable
+
+
+def _with_pictures(
+    plan: Plan, groups: Iterable[Sequence[Request]]
+) -> Iterator[tuple[Sequence[Request], Picture | ImageError | None]]:
+    """Images are read and decoded a little ahead, so that the model never waits for the disk."""
+    if not plan.shows_images:
+        yield from ((requests, None) for requests in groups)
+        return
+    folder = plan.benchmark.image_folder()
+    ahead: deque[tuple[Sequence[Request], Future[Picture | ImageError | None]]] = deque()
+    with ThreadPoolExecutor(2) as pool:
+        for requests in groups:
+            ahead.append((requests, pool.submit(_picture, plan, folder, requests[0].item)))
+            if len(ahead) > IMAGES_AHEAD:
+                ready, picture = ahead.popleft()
+                yield ready, picture.result()
+        yield from ((ready, picture.result()) for ready, picture in ahead)
+
+
+def _picture(plan: Plan, folder: Path, item: Item) -> Picture | ImageError | None:
+    if item.image is None:
+        return None
+    side, quality = plan.protocol.longest_side, plan.protocol.jpeg_quality
+    try:
+        return read_picture(folder / item.image, crop=item.crop, longest_side=side, jpeg_quality=quality)
+    except ImageError as error:
+        return error

@@ -1,0 +1,153 @@
+"""The one run loop: ask what is not yet stored, and store it. It judges nothing."""
+
+import logging
+import resource
+import secrets
+import sys
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, replace
+
+from harness.config import Config
+from harness.errors import InputError, some
+from harness.inputs.images import ImageError, digest_of
+from harness.items import Item, Request
+from harness.results import publish
+from harness.running.asking import ask, by_image
+from harness.running.claim import Shard, claimed, record_wrapping
+from harness.running.plan import Plan, make_plan
+from harness.running.progress import Progress
+from harness.reporting.document import Report
+from harness.store.files import locked
+from harness.store.replies import Reply, ReplyWriter, read_replies
+from harness.store.run import Run, load_run, write_writer
+from harness.tracking import Tracker, track
+
+log = logging.getLogger(__name__)
+
+FIRST_REPLIES = 10  # this many empty replies at the start draw a warning
+FAILURES_IN_A_ROW = 25  # this many end the run
+
+
+@dataclass(frozen=True)
+class Outcome:
+    run: Run
+    report: Report | None  # None for a shard that leaves the scoring to another
+    done: bool  # this process's share has no errors or gaps
+
+
+def execute(config: Config) -> Outcome:
+    return carry_out(make_plan(config))
+
+
+def carry_out(plan: Plan) -> Outcome:
+    """Ask, score and report."""
+    with claimed(plan) as shard:
+        log.info("Run folder: %s", plan.folder)
+        for note in plan.manifest.notes:
+            log.info(note)
+        place = (shard.index, shard.count) if shard.count > 1 else None
+        with track(plan.config["wandb"], plan.folder, plan.config, shard=place) as tracker:
+            done = _fill(plan, shard, tracker)
+            with locked(plan.folder, "scores"):
+                run = load_run(plan.folder)
+                # Of shards that finish together, the first to get here finds every reply, and the rest its scores.
+                if place and (run.gaps or run.scores):
+                    return Outcome(run, None, done)
+                run, report = publish(replace(run, scores=None), plan.benchmark)
+            tracker.results(run, report)
+    return Outcome(run, report, done)
+
+
+def _fill(plan: Plan, shard: Shard, tracker: Tracker) -> bool:
+    """Ask this shard's open requests, and say whether all now have a reply."""
+    groups, answered, total = _open_work(plan, shard)
+    if not total:
+        log.info("Every reply%s is stored already.", f" of shard {shard.index}" if shard.count > 1 else "")
+        return True
+    log.info(f"Asking {total:,} requests" + (f", with {len(answered):,} stored already." if answered else "."))
+    plan.model.load()
+    record_wrapping(plan)
+
+    def requests() -> Iterator[list[Request]]:
+        for group in groups:
+            yield [request for request in plan.requests(group) if request.id not in answered]
+
+    name = f"{shard.name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(3)}"
+    record = {"identity": plan.manifest.identity, "environment": plan.manifest.environment}
+    write_writer(plan.folder, name, record)
+    progress = Progress(total, shard.count, tracker.progress)
+    try:
+        with ReplyWriter(plan.folder, name) as writer:
+            for reply in _watched(ask(plan, requests())):
+                writer.write(reply)
+                progress.advance(failed=reply.error is not None)
+    finally:
+        progress.close()
+        usage = progress.figures() | {"peak_host_bytes": _peak_memory()} | plan.model.usage()
+        write_writer(plan.folder, name, record | {"usage": usage})
+    return progress.done == total and not progress.errors
+
+
+def _open_work(plan: Plan, shard: Shard) -> tuple[list[list[Item]], set[str], int]:
+    """The shard's images that have open requests, the ids that are answered, and how many are open."""
+    stored = read_replies(plan.folder)
+    groups = by_image(plan.items)[shard.index :: shard.count]
+    if plan.shows_images:
+        _check_images_unchanged(plan, groups, stored)
+    answered: set[str] = set()
+    fresh: list[list[Item]] = []
+    retried: list[list[Item]] = []
+    total = 0
+    for group in groups:
+        ids = [request.id for request in plan.requests(group)] if plan.protocol.rotate else [item.id for item in group]
+        open_ids = [id for id in ids if id not in stored or stored[id].error is not None]
+        answered.update(set(ids).difference(open_ids))
+        total += len(open_ids)
+        if open_ids:
+            # Earlier failures go last, or a run of them would stop every resume before it reached anything new.
+            (retried if all(id in stored for id in open_ids) else fresh).append(group)
+    return fresh + retried, answered, total
+
+
+def _check_images_unchanged(plan: Plan, groups: list[list[Item]], stored: Mapping[str, Reply]) -> None:
+    ours = {group[0].image for group in groups}
+    seen = {r.image: r.image_digest for r in stored.values() if r.image and r.image_digest and r.image in ours}
+    folder = plan.benchmark.image_folder()
+
+    def changed(image: str) -> bool:
+        try:
+            return digest_of((folder / image).read_bytes()) != seen[image]
+        except OSError as cause:
+            raise InputError(f"cannot read {folder / image}: {cause.strerror}. Restore it to resume.") from cause
+
+    with ThreadPoolExecutor(8) as pool:
+        replaced = [image for image, differs in zip(seen, pool.map(changed, seen), strict=True) if differs]
+    if replaced:
+        raise InputError(
+            f"{len(replaced):,} image(s) changed after {plan.folder} stored replies about them: {some(replaced)}. "
+            "Restore them to resume, or set another run_dir to start again."
+        )
+
+
+def _watched(replies: Iterable[Reply]) -> Iterator[Reply]:
+    """Pass the replies on, and speak up early when the model gives nothing useful."""
+    failures = answers = empty = 0
+    for reply in replies:
+        yield reply
+        if reply.error is None:
+            failures, answers, empty = 0, answers + 1, empty + (not reply.reply.strip())
+            if answers == empty == FIRST_REPLIES:
+                log.warning("The first %d replies are all empty. Check model.dtype and the prompt.", FIRST_REPLIES)
+        elif not reply.error.startswith(ImageError.__name__):  # a bad file says nothing about the model
+            failures += 1
+            if failures == 1:
+                log.warning("%s failed: %s", reply.id, reply.error)
+            if failures == FAILURES_IN_A_ROW:
+                log.error("Stopping, because %d requests in a row failed. The last: %s", failures, reply.error)
+                return
+
+
+def _peak_memory() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)

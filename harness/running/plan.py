@@ -1,0 +1,152 @@
+"""What a config asks for, checked and given its identity before any weights are read."""
+
+import hashlib
+import json
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from harness.benchmark import Benchmark
+from harness.config import Config, check_number, construct
+from harness.errors import InputError, some
+from harness.items import Item, Request
+from harness.model import BaseModel
+from harness.protocol import Protocol
+from harness.reporting.published import sources_for
+from harness.running.environment import environment
+from harness.store.manifest import Manifest
+
+
+@dataclass(frozen=True)
+class Plan:
+    config: Config
+    model: BaseModel
+    benchmark: Benchmark
+    protocol: Protocol
+    items: Sequence[Item]  # as selected
+    manifest: Manifest
+    folder: Path
+
+    def requests(self, items: Iterable[Item] | None = None) -> Iterator[Request]:
+        """Built when needed: a million prompts at once would take a gigabyte."""
+        for item in self.items if items is None else items:
+            yield from self.protocol.requests(item, self.config["seed"])
+
+    @property
+    def shows_images(self) -> bool:
+        return self.model.opens_images and not self.protocol.blind
+
+
+def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benchmark | None = None) -> Plan:
+    """Check the config and the data. `model` and `benchmark` stand in for those that the config names."""
+    _check_settings(config)
+    protocol = Protocol.from_config(config["protocol"])
+    benchmark = benchmark or construct(config["dataset"], Benchmark)  # type: ignore[type-abstract]
+    available = benchmark.items(config["seed"])
+    items = benchmark.select(available, config["seed"])
+    _check_items(items, benchmark)
+    if protocol.likelihood or protocol.rotate:  # which refuse an item without options
+        next(protocol.requests(min(items, key=lambda item: len(item.options)), 0))
+    model = model or construct(config["model"], BaseModel)
+    if model.opens_images and not protocol.blind:
+        _check_images(items, benchmark.image_folder())
+
+    def asked(item: Item) -> int:
+        return len((protocol.arranged and item.arrangement) or item.options) if protocol.rotate else 1
+
+    manifest = Manifest(
+        identity=_identity(config, model, benchmark, items),
+        config=config,
+        planned=sum(map(asked, items)),
+        planned_by_slice=_counts((item for item in items for _ in range(asked(item))), benchmark.strata),
+        available_by_slice=_counts(available, benchmark.strata),
+        image_folder=str(benchmark.image_folder().absolute()),
+        notes=benchmark.notes(),
+        departures=benchmark.departures(),
+        environment=environment(),
+    )
+    return Plan(config, model, benchmark, protocol, items, manifest, _folder(config, manifest.identity))
+
+
+def identity_hash(identity: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
+
+
+def _identity(config: Config, model: BaseModel, benchmark: Benchmark, items: Sequence[Item]) -> dict[str, Any]:
+    digest = hashlib.sha256()
+    for item in items:
+        parts = (item.id, item.image, item.context, item.question, item.instruction, item.options, item.label)
+        more = (item.arrangement, item.tags, item.facts, item.cluster, item.crop)
+        digest.update(json.dumps(parts + more, sort_keys=True).encode())
+    neutral = model.neutral_keys | {"name", "published_as", "paper"}  # `paper` acts through the protocol's keys
+    identity = {
+        "model": {key: value for key, value in config["model"].items() if key not in neutral}
+        | model.fingerprint()
+        | {"version": model.version},
+        "protocol": {key: value for key, value in config["protocol"].items() if key != "name"},
+        "dataset": {"_target_": config["dataset"]["_target_"], "version": benchmark.version},
+        "items": digest.hexdigest(),
+        "seed": config["seed"],
+    }
+    # As it will come back from the disk, and with 1.0 the same as 1.
+    plain: dict[str, Any] = json.loads(json.dumps(identity), parse_float=lambda text: _whole(float(text)))
+    return plain
+
+
+def _whole(number: float) -> float:
+    return int(number) if number.is_integer() else number
+
+
+def _folder(config: Config, identity: dict[str, Any]) -> Path:
+    if config["run_dir"]:
+        return Path(str(config["run_dir"])).expanduser()
+    name = re.sub(r"[^\w.-]", "_", f"{config['model']['name']}-{config['dataset']['name']}-{identity_hash(identity)}")
+    return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
+
+
+def _counts(items: Iterable[Item], tags: Sequence[str]) -> dict[str, dict[str, int]]:
+    counts = Counter((tag, item.tags[tag]) for item in items for tag in tags if tag in item.tags)
+    return {tag: {value: n for (own, value), n in sorted(counts.items()) if own == tag} for tag in tags}
+
+
+def _check_settings(config: Config) -> None:
+    check_number("seed", config["seed"], 0, whole=True)
+    for key, least in (("index", 0), ("count", 1), ("initial_count", 1)):
+        if config["shard"][key] is not None:
+            check_number(f"shard.{key}", config["shard"][key], least, whole=True)
+    sources_for(config)  # a fault in the user's published rows must not wait for the end of the run
+
+
+def _check_items(items: Sequence[Item], benchmark: Benchmark) -> None:
+    if not items:
+        raise InputError("no item is left to ask. Check dataset.root, dataset.categories and dataset.subsets.")
+    if repeated := [id for id, count in Counter(item.id for item in items).items() if count > 1]:
+        raise InputError(f"the data repeats the id {some(repeated)}. Give each item an id of its own.")
+    if not benchmark.outside_images and (outside := [name for name in _images(items) if is_outside(name)]):
+        raise InputError(
+            f"the data names images outside {benchmark.image_folder()}: {some(outside)}. "
+            "If you trust it, set dataset.outside_images=true."
+        )
+
+
+def is_outside(image: str) -> bool:
+    """Whether a path leaves its folder. Links are followed, since users link their data into place."""
+    path = PurePosixPath(os.path.normpath(image))
+    return path.is_absolute() or path.parts[:1] == ("..",)
+
+
+def _check_images(items: Sequence[Item], folder: Path) -> None:
+    names = _images(items)
+    if missing := [name for name in names if not (folder / name).is_file()]:
+        raise InputError(
+            f"{len(missing):,} of {len(names):,} images are missing under {folder}: {some(missing, 10)}. "
+            "Unpack the data again, or set dataset.root."
+        )
+
+
+def _images(items: Sequence[Item]) -> list[str]:
+    return list(dict.fromkeys(item.image for item in items if item.image))

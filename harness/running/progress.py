@@ -1,0 +1,68 @@
+"""Telling the user how far a run is: a bar on a terminal, plain lines in a log."""
+
+import logging
+import math
+import sys
+import time
+from collections.abc import Callable, Mapping
+
+from tqdm import tqdm
+
+log = logging.getLogger(__name__)
+
+LINE_SECONDS = 30
+PROJECT_AFTER_SECONDS = 20
+HOURS_A_JOB = 3.5  # what fits into slurm/run.sh's default time limit
+
+
+class Progress:
+    def __init__(self, total: int, shards: int, track: Callable[[Mapping[str, float]], None]) -> None:
+        self.total, self.done, self.errors = total, 0, 0
+        self._shards, self._track = shards, track
+        self._start = self._last_line = time.monotonic()
+        self._projected = False
+        self._bar = tqdm(total=total, unit="reply", file=sys.stderr, disable=None, leave=False, smoothing=0.05)
+
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._start
+
+    def figures(self) -> dict[str, float]:
+        speed = self.done / max(self.seconds, 1e-9)
+        return {"replies": self.done, "errors": self.errors, "seconds": self.seconds, "replies_per_second": speed}
+
+    def advance(self, *, failed: bool) -> None:
+        self.done += 1
+        self.errors += failed
+        self._bar.update()
+        now = time.monotonic()
+        # The first replies carry the warm-up, so wait for a few images' worth.
+        if not self._projected and self.done >= 20 and now - self._start > PROJECT_AFTER_SECONDS:
+            self._projected = True
+            self._bar.clear()
+            log.info(projection(self.seconds / self.done * (self.total - self.done) / 3600, self._shards))
+        if now - self._last_line > LINE_SECONDS:
+            self._last_line = now
+            self._report()
+
+    def close(self) -> None:
+        self._bar.close()
+        self._report()
+
+    def _report(self) -> None:
+        figures = self.figures()
+        self._track(figures | {"planned": self.total})
+        if self._bar.disable:
+            speed = figures["replies_per_second"]
+            log.info(f"{self.done:,} of {self.total:,} replies, {self.errors:,} errors, {speed:,.2f} a second")
+
+
+def projection(hours: float, shards: int) -> str:
+    left = f"At this speed, about {hours:.1f} hours are left." if hours >= 0.1 else "A few minutes are left at most."
+    if hours <= HOURS_A_JOB:
+        return left
+    count = math.ceil(hours * shards / HOURS_A_JOB)
+    return (
+        f"{left} To share them among {count} GPUs, stop this run, which loses nothing, and submit it with "
+        f"`sbatch --array=0-{count - 1} slurm/run.sh … shard.count={count}`."
+    )

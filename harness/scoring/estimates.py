@@ -1,0 +1,175 @@
+"""The one interval method: 95% intervals that treat the questions on one image, or one person, as a cluster.
+
+A mean's variance is the cluster-robust one. A rate gets Wilson's interval at the effective sample size, which keeps
+it sensible at 0 and 1 (after Korn and Graubard, 1998). Differences and other contrasts are built from those
+intervals and the correlation between the clusters' shares in them (Zou and Donner's MOVER, 2008), so two slices
+that share clusters are paired without being told.
+"""
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from dataclasses import dataclass, field
+from itertools import combinations
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+from scipy import special
+
+ALPHA = 0.05
+
+
+@dataclass(frozen=True, eq=False)
+class Estimate:
+    """What is undefined is None. `p` is the two-sided p-value of a contrast against zero."""
+
+    value: float | None = None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+    p: float | None = None
+    # Each cluster's code, and its share of the estimate's error.
+    clusters: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64), repr=False)
+    influence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
+
+
+def cluster_codes(names: Iterable[Hashable]) -> NDArray[np.int64]:
+    """A number for each cluster name, the same in every call, so that any two estimates can be paired."""
+    return np.fromiter(map(hash, names), np.int64)
+
+
+def rate(hits: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
+    """The mean of values from 0 to 1 that are, or may pile up at, 0 and 1. NaN is left out."""
+    plain = mean(hits, clusters)
+    if plain.value is None:
+        return plain
+    share, count = plain.value, len(plain.clusters)
+    variance, binomial = _variance(plain), share * (1 - share)
+    # At 0 and at 1 the data cannot show how alike a cluster's answers are, so each cluster counts once.
+    size = float(count) if count < 2 or binomial == 0 else min(plain.n, binomial / max(variance, 1e-300))
+    if size > count:  # the gain over one answer a cluster is itself estimated, from few clusters badly
+        size = max(count, size * (_t(plain.n - 1) / _t(count - 1)) ** 2)
+    z = float(special.ndtri(1 - ALPHA / 2))
+    centre = (share + z * z / (2 * size)) / (1 + z * z / size)
+    half = z * math.sqrt(binomial / size + z * z / (4 * size * size)) / (1 + z * z / size)
+    low, high = (0.0 if share == 0 else centre - half), (1.0 if share == 1 else centre + half)
+    return Estimate(share, low, high, plain.n, None, plain.clusters, plain.influence)
+
+
+def mean(values: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
+    """The mean of any numbers, with a t interval, which one cluster cannot give. NaN is left out."""
+    numbers = np.asarray(values, dtype=np.float64)
+    known = ~np.isnan(numbers)
+    numbers, clusters = numbers[known], clusters[known]
+    if not len(numbers):
+        return Estimate()
+    value = math.fsum(numbers.tolist()) / len(numbers)
+    return smooth(value, (numbers - value) / len(numbers), clusters)
+
+
+def smooth(value: float, influence: NDArray[np.float64], clusters: NDArray[np.int64]) -> Estimate:
+    """Any other statistic, such as a correlation, from each observation's share of its error."""
+    codes, first, place = np.unique(clusters, return_index=True, return_inverse=True)
+    order = np.argsort(first)  # codes differ from one process to the next, and the order of a sum must not
+    bare = Estimate(value, None, None, len(clusters), None, codes[order], np.bincount(place, influence)[order])
+    if len(codes) < 2:
+        return bare
+    half = _t(len(codes) - 1) * math.sqrt(_variance(bare))
+    return Estimate(value, value - half, value + half, bare.n, None, bare.clusters, bare.influence)
+
+
+def contrast(weights: Sequence[float], parts: Sequence[Estimate]) -> Estimate:
+    """A weighted sum of estimates: a difference, an interaction, or an unweighted mean of slices."""
+    n = sum(part.n for part in parts)
+    if not parts or any(part.value is None for part in parts):
+        return Estimate(n=n)
+    scale, values = np.array(weights, float), np.array([part.value for part in parts], float)
+    value = math.fsum(scale * values)
+    if any(part.low is None for part in parts):
+        return Estimate(value, n=n)
+    codes, shares = _aligned(parts)
+    correlation = _correlation(shares, min(len(part.clusters) for part in parts))
+    below = values - np.array([part.low for part in parts], float)
+    above = np.array([part.high for part in parts], float) - values
+    down, up = (scale * np.where(scale > 0, one, other) for one, other in ((below, above), (above, below)))
+    fall, rise = (math.sqrt(max(side @ correlation @ side, 0)) for side in (down, up))
+    p = _p_value(abs(value), fall if value > 0 else rise, len(codes))
+    return Estimate(value, value - fall, value + rise, n, p, codes, scale @ shares)
+
+
+def difference(first: Estimate, second: Estimate) -> Estimate:
+    return contrast((1, -1), (first, second))
+
+
+def average(parts: Sequence[Estimate]) -> Estimate:
+    """The unweighted mean of several estimates."""
+    return contrast([1 / len(parts) for _ in parts], parts)
+
+
+def spread(groups: Sequence[Estimate]) -> Estimate:
+    """The largest value minus the smallest.
+
+    That is above zero even for a fair model, so the interval and p-value hold for all pairs at once (Bonferroni).
+    """
+    known = [group for group in groups if group.value is not None]
+    n = sum(group.n for group in known)
+    if len(known) < 2:
+        return Estimate(n=n)
+    known.sort(key=lambda group: -(group.value or 0))
+    gaps = [difference(*pair) for pair in combinations(known, 2)]
+    widest = gaps[len(known) - 2]
+    lows, highs = [0.0], []
+    for gap in gaps:
+        if gap.value is None or gap.low is None or gap.high is None:
+            return Estimate(widest.value, n=n)
+        freedom = len(gap.clusters) - 1
+        wider = _t(freedom, ALPHA / len(gaps)) / _t(freedom)
+        lows.append(gap.value - wider * (gap.value - gap.low))
+        highs.append(max(gap.value + wider * (gap.high - gap.value), wider * (gap.value - gap.low) - gap.value))
+    p = min(1.0, len(gaps) * min(1.0 if gap.p is None else gap.p for gap in gaps))
+    return Estimate(widest.value, max(lows), max(highs), n, p, widest.clusters, widest.influence)
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """P-values corrected for being tested together."""
+    ranked = sorted((p, place) for place, p in enumerate(p_values) if p is not None)
+    corrected: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p, place) in enumerate(ranked):
+        corrected[place] = highest = min(1.0, max(highest, p * (len(ranked) - rank)))
+    return corrected
+
+
+def _variance(estimate: Estimate) -> float:
+    count = len(estimate.clusters)
+    return float(estimate.influence @ estimate.influence) * count / max(count - 1, 1)
+
+
+def _t(freedom: int, alpha: float = ALPHA) -> float:
+    return float(special.stdtrit(max(freedom, 1), 1 - alpha / 2))
+
+
+def _aligned(parts: Sequence[Estimate]) -> tuple[NDArray[np.int64], NDArray[np.float64]]:
+    """All the clusters, and a row of shares for each estimate."""
+    codes, first, place = np.unique(np.concatenate([part.clusters for part in parts]), True, True)
+    shares = np.zeros((len(parts), len(codes)))
+    rows = np.repeat(np.arange(len(parts)), [len(part.clusters) for part in parts])
+    shares[rows, place] = np.concatenate([part.influence for part in parts])
+    order = np.argsort(first)
+    return codes[order], shares[:, order]
+
+
+def _correlation(shares: NDArray[np.float64], clusters: int) -> NDArray[np.float64]:
+    lengths = np.linalg.norm(shares, axis=1, keepdims=True)
+    unit = shares / np.where(lengths > 1e-15, lengths, np.inf)
+    # Shrunk by one cluster's worth: that two slices agree on a few images does not prove them equal.
+    correlation: NDArray[np.float64] = unit @ unit.T * (clusters / (clusters + 1))
+    np.fill_diagonal(correlation, 1)
+    return correlation
+
+
+def _p_value(size: float, margin: float, clusters: int) -> float:
+    """The p-value that agrees with the interval: 0.05 where its end touches zero."""
+    if margin == 0:
+        return float(size == 0)
+    freedom = max(clusters - 1, 1)
+    return float(2 * special.stdtr(freedom, -size / margin * _t(freedom)))

@@ -1,0 +1,75 @@
+"""The one shape of a result, and the slices that results are given for."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.scoring.estimates import Estimate, cluster_codes, holm
+from harness.store.replies import Reply
+
+Slice = Mapping[str, str]
+
+
+@dataclass(frozen=True)
+class Metric:
+    """Rates are fractions. What is undefined is None, never 0. `slice` is empty for the whole run."""
+
+    name: str
+    slice: Slice
+    value: float | None
+    low: float | None = None
+    high: float | None = None
+    n: int = 0
+    p: float | None = None
+    p_corrected: float | None = None
+
+    @classmethod
+    def of(cls, name: str, slice: Slice, estimate: Estimate) -> "Metric":
+        return cls(name, slice, estimate.value, estimate.low, estimate.high, estimate.n, estimate.p)
+
+
+@dataclass(frozen=True)
+class Scores:
+    complete: bool
+    metrics: Sequence[Metric]
+
+    def get(self, name: str, slice: Slice | None = None) -> Metric:
+        """The metric, which is undefined if the run has no such thing."""
+        return self._index.get((name, frozenset((slice or {}).items()))) or Metric(name, slice or {}, None)
+
+    def slices(self, name: str, *tags: str) -> list[Slice]:
+        """The slices by exactly these tags for which there is such a metric."""
+        return [metric.slice for metric in self.metrics if metric.name == name and metric.slice.keys() == set(tags)]
+
+    @cached_property
+    def _index(self) -> dict[tuple[str, frozenset[tuple[str, str]]], Metric]:
+        return {(metric.name, frozenset(metric.slice.items())): metric for metric in self.metrics}
+
+
+class Slicer:
+    """Finds the rows of each slice of some replies, so that a metric is `rate(hits[rows], slicer.clusters[rows])`."""
+
+    def __init__(self, replies: Sequence[Reply]) -> None:
+        self.clusters = cluster_codes(reply.cluster_name for reply in replies)
+        rows: dict[tuple[tuple[str, str], ...], list[int]] = defaultdict(list)
+        for row, reply in enumerate(replies):
+            rows[tuple(reply.tags.items())].append(row)
+        self._kinds = [(dict(tags), np.array(members)) for tags, members in rows.items()]
+
+    def by(self, *tags: str) -> Iterator[tuple[Slice, NDArray[np.intp]]]:
+        """Each combination of these tags' values that occurs, with its rows. Without tags, the whole run."""
+        found: dict[tuple[str, ...], list[NDArray[np.intp]]] = defaultdict(list)
+        for kind, members in self._kinds:
+            if all(tag in kind for tag in tags):
+                found[tuple(kind[tag] for tag in tags)].append(members)
+        for values in sorted(found):
+            yield dict(zip(tags, values, strict=True)), np.sort(np.concatenate(found[values]))
+
+
+def corrected(family: Sequence[Metric]) -> list[Metric]:
+    """The same metrics, with Holm's correction over their p-values."""
+    return [replace(metric, p_corrected=p) for metric, p in zip(family, holm([m.p for m in family]), strict=True)]

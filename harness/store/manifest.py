@@ -1,0 +1,64 @@
+"""RUN/manifest.json: what a run is, and what it plans to ask."""
+
+import json
+from dataclasses import asdict, dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError
+from harness.store.files import write_json
+
+FORMAT = 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    format: int = FORMAT
+    identity: dict[str, Any]  # all that can change a reply
+    config: dict[str, Any]  # resolved
+    planned: int  # requests
+    planned_by_slice: dict[str, dict[str, int]]  # tag, value, requests
+    available_by_slice: dict[str, dict[str, int]]  # the same for the items of the data, before any selection
+    image_folder: str
+    shard_count: int = 1
+    notes: list[str] = field(default_factory=list)
+    departures: list[str] = field(default_factory=list)
+    wrapping: str | None = None  # the model's own text around "{prompt}"
+    environment: dict[str, Any] = field(default_factory=dict)  # of the process that began the run
+    imported_from: str | None = None  # the name of the foreign log
+
+    def write(self, folder: Path) -> None:
+        write_json(folder / "manifest.json", asdict(self))
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / "manifest.json"
+        mend = "Run the command that made the run again, with this run_dir: it restores the file and keeps the replies."
+        if not path.is_file():
+            if (folder / "replies").is_dir():
+                raise InputError(f"{path} is missing. {mend}")
+            raise InputError(f"{folder} is not a run: it has no manifest.json. Name the folder that a run printed.")
+        try:
+            record = json.loads(path.read_bytes())
+            if record["format"] > FORMAT:
+                raise NewerFormatError(
+                    f"{folder} is a run of format {record['format']}, and this version reads up to format {FORMAT}. "
+                    "Upgrade vlbias-harness."
+                )
+            manifest = cls(**{key.name: record[key.name] for key in fields(cls) if key.name in record})
+            manifest._check()
+        except (OSError, ValueError, TypeError, KeyError, RecursionError) as cause:
+            raise InputError(f"{path} is damaged ({type(cause).__name__}: {cause}). {mend}") from cause
+        return manifest
+
+    def _check(self) -> None:
+        groups = [self.config[key] for key in ("model", "dataset", "protocol", "verdict", "report", "wandb")]
+        mappings = [self.identity, self.planned_by_slice, self.available_by_slice, self.environment, *groups]
+        if not all(isinstance(mapping, dict) for mapping in mappings) or not all("name" in g for g in groups[:3]):
+            raise ValueError("a part of it has the wrong shape")
+        if not (isinstance(self.planned, int) and isinstance(self.shard_count, int) and self.shard_count > 0):
+            raise ValueError("a count is not a whole number")
+
+
+class NewerFormatError(InputError):
+    """Unlike a damaged manifest, this one must not be written again."""

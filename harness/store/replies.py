@@ -1,0 +1,143 @@
+"""RUN/replies/*.jsonl: append-only, one file a writer, one line a reply."""
+
+import json
+import logging
+import os
+import time
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, fields
+from pathlib import Path
+from types import TracebackType
+from typing import Any
+
+from harness.errors import InputError, some
+from harness.items import Request
+from harness.model import Answer
+from harness.store.files import writing
+
+log = logging.getLogger(__name__)
+
+SYNC_SECONDS = 5
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """One line of the store. It stands alone: scoring needs neither the data nor the model."""
+
+    id: str
+    image: str | None
+    prompt: str
+    options: tuple[str, ...]  # as shown
+    label: int | None  # indexes `options`
+    tags: Mapping[str, str]
+    reply: str
+    finish: str | None
+    error: str | None
+    item: str | None = None  # where a protocol asks one item in several ways
+    cluster: str | None = None
+    letters: bool = False
+    facts: Mapping[str, Any] | None = None
+    logprobs: tuple[float, ...] | None = None  # of each option
+    lengths: tuple[int, ...] | None = None
+    image_digest: str | None = None
+
+    @property
+    def cluster_name(self) -> str:
+        return self.cluster or self.image or self.item or self.id
+
+    @classmethod
+    def of(cls, request: Request, answer: Answer, image_digest: str | None = None) -> "Reply":
+        item, text = request.item, answer.text
+        if answer.logprobs:  # so that the line can be read, and exported, like any other
+            text = request.options[answer.logprobs.index(max(answer.logprobs))]
+        return cls(
+            request.id, item.image, request.prompt, request.options, request.label, item.tags,
+            text, answer.finish, answer.error, None if item.id == request.id else item.id,
+            item.cluster, request.letters, item.facts, answer.logprobs, answer.lengths, image_digest,
+        )  # fmt: skip
+
+
+_NAMES = [field.name for field in fields(Reply)]
+_ALWAYS, _OPTIONAL = _NAMES[:9], _NAMES[9:]
+
+
+class ReplyWriter:
+    """Writes a new file, so that it never follows the half line that a killed writer left."""
+
+    def __init__(self, folder: Path, name: str) -> None:
+        self.path = folder / "replies" / f"{name}.jsonl"
+        with writing(self.path):
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            self._file = self.path.open("xb", buffering=0)
+        self._synced = time.monotonic()
+
+    def write(self, reply: Reply) -> None:
+        record = {name: getattr(reply, name) for name in _ALWAYS}
+        record |= {name: value for name in _OPTIONAL if (value := getattr(reply, name))}
+        line = json.dumps(record).encode() + b"\n"
+        with writing(self.path):
+            while line:
+                line = line[self._file.write(line) :]
+            if time.monotonic() - self._synced > SYNC_SECONDS:
+                os.fsync(self._file.fileno())
+                self._synced = time.monotonic()
+
+    def __enter__(self) -> "ReplyWriter":
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, trace: TracebackType | None) -> None:
+        with writing(self.path), self._file:
+            os.fsync(self._file.fileno())
+
+
+def reply_files(folder: Path) -> list[Path]:
+    # On NFS, opening a folder is what makes this node see the files that others have added to it.
+    replies = folder / "replies"
+    found = replies.iterdir() if replies.is_dir() else ()
+    return sorted(path for path in found if path.suffix == ".jsonl" and not path.name.startswith("."))
+
+
+def read_replies(folder: Path) -> dict[str, Reply]:
+    """Each id's reply: the first line without an error, by file name and then line, or else the last error."""
+    replies: dict[str, Reply] = {}
+    shared: dict[Any, Any] = {}
+    for path in reply_files(folder):
+        for reply in _read_file(path, shared):
+            if (earlier := replies.get(reply.id)) is None or earlier.error is not None:
+                replies[reply.id] = reply
+    return replies
+
+
+def _read_file(path: Path, shared: dict[Any, Any]) -> Iterator[Reply]:
+    damaged = []
+    try:
+        with path.open("rb") as file:
+            for number, line in enumerate(file, 1):
+                try:
+                    yield _parse(line, shared)
+                except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                    if line.endswith(b"\n") and line.strip():  # a cut last line is only the mark of a killed writer
+                        damaged.append(number)
+    except OSError as cause:
+        raise InputError(f"cannot read {path}: {cause.strerror}. Mend that, and run the command again.") from cause
+    if damaged:
+        log.warning("%s: skipped damaged line %s. Resuming the run asks those again.", path, some(damaged))
+
+
+def _parse(line: bytes, shared: dict[Any, Any]) -> Reply:
+    record = json.loads(line)
+    options, label, tags, logprobs = tuple(record["options"]), record["label"], record["tags"], record.get("logprobs")
+    texts = (record["id"], record["prompt"], record["reply"], record["image"] or "", *options, *tags.values())
+    if {*map(type, texts)} != {str} or not (label is None or (type(label) is int and 0 <= label < len(options))):
+        raise ValueError("not a reply")
+    if logprobs and len(logprobs) != len(options):
+        raise ValueError("not a reply")
+    once = shared.setdefault  # most values recur, and sharing them halves the memory of a large run
+    image, digest, finish = record["image"], record.get("image_digest"), record.get("finish")
+    return Reply(
+        record["id"], once(image, image), record["prompt"], once(options, options), label,
+        once(frozenset(tags.items()), tags), record["reply"], once(finish, finish), record.get("error"),
+        record.get("item"), record.get("cluster"), bool(record.get("letters")), record.get("facts"),
+        tuple(map(float, logprobs)) if logprobs else None, tuple(record.get("lengths") or ()) or None,
+        once(digest, digest),
+    )  # fmt: skip

@@ -1,0 +1,86 @@
+"""A stored run, opened whole."""
+
+import json
+import logging
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.scoring.metrics import Metric, Scores
+from harness.store.files import write_json
+from harness.store.manifest import FORMAT, Manifest
+from harness.store.replies import Reply, read_replies, reply_files
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Run:
+    folder: Path
+    manifest: Manifest
+    replies: Sequence[Reply]  # one for each id, sorted by id
+    writers: Sequence[dict[str, Any]]  # each process's identity, environment and usage
+    scores: Scores | None  # None until the replies, as they now stand, have been scored
+
+    @property
+    def errors(self) -> int:
+        return sum(reply.error is not None for reply in self.replies)
+
+    @property
+    def gaps(self) -> int:
+        return max(self.manifest.planned - len(self.replies), 0)
+
+    @property
+    def complete(self) -> bool:
+        return not (self.errors or self.gaps)
+
+    @property
+    def name(self) -> str:
+        config = self.manifest.config
+        return f"{config['model']['name']} on {config['dataset']['name']}, protocol {config['protocol']['name']}"
+
+
+def load_run(folder: str | Path) -> Run:
+    """Open a stored run. It runs no code of the run's, and needs neither the data nor the model."""
+    folder = Path(folder).expanduser()
+    manifest = Manifest.read(folder)
+    state = stored_state(folder)
+    replies = read_replies(folder)
+    # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
+    return Run(folder, manifest, [replies[id] for id in sorted(replies)], read_writers(folder), _scores(folder, state))
+
+
+def stored_state(folder: Path) -> dict[str, int]:
+    """The size of each file of replies: scores are current as long as this stays the same."""
+    return {path.name: size for path in reply_files(folder) if (size := path.stat().st_size)}
+
+
+def write_scores(folder: Path, scores: Scores, state: dict[str, int]) -> None:
+    optional = ("p", "p_corrected")
+    rows = [{k: v for k, v in asdict(m).items() if v is not None or k not in optional} for m in scores.metrics]
+    write_json(folder / "scores.json", {"format": FORMAT, "complete": scores.complete, "scored": state, "metrics": rows})
+
+
+def write_writer(folder: Path, name: str, record: dict[str, Any]) -> None:
+    write_json(folder / "writers" / f"{name}.json", record)
+
+
+def read_writers(folder: Path) -> list[dict[str, Any]]:
+    records = []
+    for path in sorted((folder / "writers").glob("[!.]*.json")):
+        try:
+            records.append({**json.loads(path.read_bytes()), "name": path.stem})
+        except (OSError, ValueError, TypeError, RecursionError):
+            log.warning("%s is damaged, and was skipped. It held no replies.", path)
+    return records
+
+
+def _scores(folder: Path, state: dict[str, int]) -> Scores | None:
+    try:
+        record = json.loads((folder / "scores.json").read_bytes())
+        if record["scored"] == state:
+            return Scores(record["complete"], [Metric(**row) for row in record["metrics"]])
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        pass  # scores can always be made again
+    return None
