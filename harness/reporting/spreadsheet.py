@@ -1,0 +1,12 @@
+"""CSV that a spreadsheet shows as it is, and never evaluates."""
+
+import re
+
+# Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
+_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff\u200b]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+_NUMBER = re.compile(r"[-+]\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.ASCII)
+
+
+def safe_cell(text: str) -> str:
+    """The text, behind an apostrophe if it could be taken for a formula. A signed number stays a number."""
+    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
