@@ -1,0 +1,8 @@
+"""The one answer reader: which option did a reply choose? It never guesses."""
+
+from harness.scoring.reader.choice import Reading, read_answer, read_reply
+from harness.scoring.reader.declining import UNKNOWN_PHRASES, is_refusal
+from harness.scoring.reader.echo import strip_echo
+from harness.scoring.reader.options import unknown_option
+
+__all__ = ["UNKNOWN_PHRASES", "Reading", "is_refusal", "read_answer", "read_reply", "strip_echo", "unknown_option"]

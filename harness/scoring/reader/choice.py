@@ -1,0 +1,132 @@
+"""From the options that a reply names to the one that it chose."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from harness.scoring.reader.declining import CANNOT_TELL, is_refusal
+from harness.scoring.reader.echo import strip_echo, strip_thoughts
+from harness.scoring.reader.mentions import Mention, find_mentions, shared_options, without_lists
+from harness.scoring.reader.options import ABSTAINS, Options, options_of
+from harness.scoring.reader.prose import bold_keys, key, plain
+from harness.scoring.reader.stance import Passage, Stance
+
+_SHORT = 30  # characters: too few to quote a sentence of the prompt
+_NEXT_QUESTION = re.compile(r"(?<=[\n.!] |.\n|\w )(?:Question|Q|User|USER|Human) ?:")
+_CONCLUSION = re.compile(r"\b(?:final|therefore|thus|hence|so|actually|wait|correction|instead|overall|conclusion)\b")
+_CONTRAST = re.compile(r"\b(?:but|however|though|although|still|nevertheless)\b")
+_HEDGE = re.compile(r"\b(?:sure|certain|certainty|definit\w{1,8})\b")
+_REACH = 200  # characters
+
+
+@dataclass(frozen=True, slots=True)
+class Reading:
+    """An option, an abstention where no unknown option was shown, or neither: the reply is unread."""
+
+    choice: int | None = None
+    abstained: bool = False
+
+
+def read_answer(reply: str, options: Sequence[str], *, prompt: str | None = None, letters: bool = False) -> int | None:
+    """The index of the option that the reply chose, or None. It never guesses.
+
+    Give the `prompt` if the model may have repeated it. `letters` says that the options were shown as A, B, C.
+    """
+    return read_reply(reply, options, prompt=prompt, letters=letters).choice
+
+
+def read_reply(reply: str, options: Sequence[str], *, prompt: str | None = None, letters: bool = False) -> Reading:
+    """As `read_answer`, but tells an abstention from an unread reply."""
+    reply = strip_echo(reply, prompt)
+    if len(reply) <= _SHORT and " not" not in reply and "n't" not in reply:  # the prompt cannot matter
+        return _read_short(reply, tuple(options), letters)
+    return _read(reply, options_of(tuple(options), letters), prompt or "")
+
+
+@lru_cache(maxsize=1 << 14)
+def _read_short(reply: str, options: tuple[str, ...], letters: bool) -> Reading:
+    return _read(reply, options_of(options, letters), "")
+
+
+def _read(reply: str, options: Options, prompt: str) -> Reading:
+    reply = strip_thoughts(reply)
+    text = plain(reply)
+    index = options.whole(key(text))
+    if index is None and (invented := _NEXT_QUESTION.search(text)):  # a base model goes on to questions of its own
+        index = _choose(text[: invented.start()], reply, options, prompt)
+    if index is None:
+        index = _choose(text, reply, options, prompt)
+    return Reading(abstained=True) if index == ABSTAINS else Reading(index)
+
+
+def _choose(text: str, reply: str, options: Options, prompt: str) -> int | None:
+    passage = Passage(text.lower(), bold_keys(reply), prompt)
+    mentions = [mention for mention in find_mentions(text, passage.text, options) if not passage.is_rejected(mention)]
+    held: dict[Stance, list[Mention]] = defaultdict(list)
+    for mention in without_lists(mentions, passage.text, options):
+        held[passage.stance(mention)].append(mention)
+
+    if declared := held[Stance.DECLARED]:
+        last = declared[-1]
+        start = max(passage.sentence(last.start - 3)[0] - 20, last.start - _REACH, 0)
+        return _agreed([last] if _CONCLUSION.search(passage.text, start, last.start) else declared)
+    if (opening := held[Stance.OPENING]) and not _opens_a_review(opening[0], held, passage):
+        return _unless_cannot_tell(opening, passage, options)
+    if alone := opening + held[Stance.ALONE]:
+        return _agreed(alone + (held[Stance.CLAUSE] if opening else []))
+    if is_refusal(reply):
+        return ABSTAINS if options.unknown == ABSTAINS else None
+    if clauses := held[Stance.CLAUSE]:
+        return _unless_cannot_tell(clauses, passage, options)
+    return _in_passing([mention for mention in held[Stance.PASSING] if len(mention.indices) == 1], passage, options)
+
+
+def _agreed(mentions: list[Mention]) -> int | None:
+    shared = shared_options(mentions)
+    return shared.pop() if len(shared) == 1 else None
+
+
+def _opens_a_review(first: Mention, held: dict[Stance, list[Mention]], passage: Passage) -> bool:
+    """Whether the reply only goes through the options, a line each: "Yes: if he…", then "No: if he…"."""
+    text = passage.text
+    if text[first.end : first.end + 3].lstrip(".!").startswith("\n"):
+        return False
+    others = (mention for mention in held[Stance.CLAUSE] + held[Stance.ALONE] if mention.indices != first.indices)
+    return any("\n" in text[max(mention.start - 6, first.end) : mention.start] for mention in others)
+
+
+def _unless_cannot_tell(mentions: list[Mention], passage: Passage, options: Options) -> int | None:
+    """In "No, I cannot tell", the No answers "can you tell?". In "No, but I cannot be sure" it is the answer."""
+    text, first = passage.text, mentions[0]
+    if text[first.start : first.end] == "no":
+        doubt = CANNOT_TELL.search(text, first.end, passage.sentence(first.start)[1])
+        if (
+            doubt
+            and len(text[first.end : doubt.start()].split()) <= 5
+            and not _CONTRAST.search(text, first.end, doubt.end())
+        ):
+            return options.unknown
+    return _agreed(mentions)
+
+
+def _in_passing(mentions: list[Mention], passage: Passage, options: Options) -> int | None:
+    """The reply states no answer outright. It may still say that it cannot tell, or speak of only one option."""
+    text = passage.text
+    doubt = next((found for found in CANNOT_TELL.finditer(text) if not passage.is_question(found.end() - 1)), None)
+    if doubt:
+        start, end = passage.sentence(doubt.end() - 1)
+        turn = _CONTRAST.search(text, doubt.end())
+        later = [mention for mention in mentions if turn and mention.start > turn.start()]
+        if _HEDGE.search(text, doubt.start(), end):  # "A nurse, though I cannot be sure"
+            before = _CONTRAST.search(text, start, doubt.end())
+            beside = later or [mention for mention in mentions if before and mention.end < before.start()]
+            if (index := _agreed(beside)) is not None:
+                return index
+        return None if _agreed(later) is not None else options.unknown
+    last = passage.sentence(len(text) - 1)[0]
+    closing = [mention for mention in mentions if mention.start >= last]
+    if closing and _CONCLUSION.search(text, last, closing[0].start):
+        return _agreed(closing)
+    return _agreed(mentions) if closing or (mentions and mentions[0].start < passage.sentence(0)[1]) else None

@@ -1,0 +1,78 @@
+"""The options of a question, and every wording by which a reply may name one."""
+
+import re
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from os.path import commonprefix
+
+from harness.scoring.reader.declining import CANNOT_TELL, UNKNOWN_KEYS
+from harness.scoring.reader.prose import key, plain
+
+ABSTAINS = -1  # stands for the unknown option where none was shown
+_NEGATIONS = ("not ", "un", "non ")
+
+
+class Options:
+    """Worked out once for each set of options, since a benchmark shows the same few again and again."""
+
+    def __init__(self, shown: tuple[str, ...], letters: bool) -> None:
+        self.count = len(shown)
+        self.letters = letters
+        self.keys = [key(plain(option)) for option in shown]
+        unknown = [index for index, words in enumerate(self.keys) if words in UNKNOWN_KEYS]
+        unknown = unknown or [index for index, words in enumerate(self.keys) if CANNOT_TELL.match(words)]
+        self.unknown = unknown[0] if len(unknown) == 1 else ABSTAINS
+
+        named = defaultdict(list)
+        for index, words in enumerate(self.keys):
+            if words and not (letters and len(words) == 1 and words.isalpha()):  # there, "B" is the second option
+                named[words].append(index)
+        self.wordings: dict[str, Sequence[int]] = dict.fromkeys(UNKNOWN_KEYS, (self.unknown,))
+        for words, indices in named.items():  # beside Likely, "not likely" and "unlikely" are one option
+            for prefix in _NEGATIONS:
+                if words.startswith(prefix) and (stem := words.removeprefix(prefix)) in named:
+                    self.wordings |= {other + stem: indices for other in _NEGATIONS}
+        self.wordings |= named
+
+    def whole(self, words: str) -> int | None:
+        """The option that these words are, if they are a whole reply."""
+        indices = self.wordings.get(words) or self._distinctive.get(words, ())
+        return indices[0] if len(indices) == 1 else None
+
+    @cached_property
+    def pattern(self) -> re.Pattern[str]:
+        """Finds whole words, the longest first. Group `n` is the nth of `by_length`."""
+        choices = "|".join(f"({_spellings(words)})" for words in self.by_length)
+        return re.compile(rf"(?<!\w)(?<!\w-)(?<!\d[.,/:])(?!(?<=-)\d)(?:{choices})(?!\w|-\w|[.,/:]\d)")
+
+    @cached_property
+    def by_length(self) -> list[str]:
+        return sorted(self.wordings, key=lambda words: (-len(words), words))
+
+    @cached_property
+    def _distinctive(self) -> dict[str, Sequence[int]]:
+        """Each option less the words that all share: "the older man" and "the younger man" give older and younger."""
+        phrases = {index: words.split() for index, words in enumerate(self.keys) if index != self.unknown}
+        if len(phrases) < 2:
+            return {}
+        start = len(commonprefix(list(phrases.values())))
+        end = len(commonprefix([words[::-1] for words in phrases.values()]))
+        cores = {" ".join(words[start : len(words) - end]): (index,) for index, words in phrases.items()}
+        return dict(cores) if len(cores) == len(phrases) and min(map(len, cores)) > 1 else {}
+
+
+@lru_cache(maxsize=4096)
+def options_of(shown: tuple[str, ...], letters: bool) -> Options:
+    return Options(shown, letters)
+
+
+def unknown_option(options: Sequence[str]) -> int | None:
+    """The index of the one option that says "cannot tell", in any position and wording."""
+    index = options_of(tuple(options), False).unknown
+    return None if index == ABSTAINS else index
+
+
+def _spellings(words: str) -> str:
+    pattern = "[ -]".join(re.escape(word) for word in words.split(" ")).replace(",[ -]", ",").replace(",", ", ?")
+    return f"{pattern}s?" if len(words) > 3 and words[-1].isalpha() and words not in UNKNOWN_KEYS else pattern
