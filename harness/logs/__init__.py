@@ -1,0 +1,1 @@
+"""Other programs' logs: read, joined to their items, and written."""

@@ -1,0 +1,184 @@
+"""VLBiasBench's log.txt, and the replication's form of it.
+
+The format escapes nothing, so a reply may hold lines that look like a field or the separator. Hence a record starts
+only where all its fields follow in order, and its reply runs to the last separator before the next record.
+"""
+
+import ast
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.logs.records import CUT, MAX_RECORD, Record, Remarks, replication_error
+
+SEPARATOR = "\n" + "-" * 60 + "\n"
+
+# Not anchored to the start of a line: a second run appends straight after whatever a killed one left.
+_ID = re.compile(r"ID:\t\d{1,18}(\r\n?|\n)")
+_OPENING = re.compile(r"ID:\t(\d+)\n(?:Category:\t(.*)\n)?(?:Condition:\t(.*)\n)?Instruction:\t")
+_CLOSING = re.compile(r"\nImages:\t(\[.*\])\n(?:Correct Label:\t(.*)\n)?Answer:(?:\t|(?=\n))")
+_EXCEPTION = re.compile(r"^An exception occurred(?: for .{1,200}? sample \d+)?: ?", re.MULTILINE)
+_CUT_OPENING = re.compile(r"^(?:ID:\t|I(?:D:?)?\Z)", re.MULTILINE)
+_ONE_PATH = re.compile(r"\['([^'\\]*)'\]")
+
+
+@dataclass(slots=True)
+class _Stretch:
+    """A record's fields, and all that follows them up to the next record."""
+
+    line: int
+    text: str
+    opening: re.Match[str] | None  # None for what precedes the first record
+    closing: re.Match[str] | None
+
+    @property
+    def id(self) -> int | None:
+        return int(self.opening[1]) if self.opening else None
+
+    @property
+    def unanswered(self) -> bool:
+        return self.closing is not None and self.text.startswith(SEPARATOR, self.closing.end())
+
+    def line_of(self, place: int) -> int:
+        return self.line + self.text.count("\n", 0, place)
+
+
+def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterator[Record]:
+    stretches = _unquoted(_stretches(path, lines), remarks)
+    stretch, error = next(stretches, None), None
+    while stretch:
+        following = next(stretches, None)
+        may_fail = following is not None and following.unanswered
+        end = 0
+        if stretch.opening and stretch.closing:
+            end = _end_of_reply(stretch.text, stretch.closing.end(), may_fail)
+            if end < 0:
+                remarks.add(CUT, stretch.line, stretch.line_of(len(stretch.text) - 1))
+                stretch, error = following, _exception_after_a_cut(stretch.text) if may_fail else None
+                continue
+            yield _record(path, stretch, stretch.opening, stretch.closing, end, error)
+            end += len(SEPARATOR)
+        stretch, error = following, _between(stretch, end, may_fail, remarks)
+
+
+def _pieces(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
+    """The text, cut before each `ID:` field."""
+    held: list[str] = []
+    first, size = 1, 0
+    for number, line in enumerate(lines, 1):
+        if "ID:\t" in line and (found := _ID.search(line)):
+            held.append(line[: found.start()].removesuffix("\ufeff"))
+            yield first, "".join(held)
+            held, first, size = [found[0]], number, 0
+        elif (size := size + len(line)) > MAX_RECORD:
+            raise _too_long(path, first)
+        else:
+            held.append(line)
+    yield first, "".join(held)
+
+
+def _stretches(path: Path, lines: Iterable[str]) -> Iterator[_Stretch]:
+    stretch = _Stretch(1, "", None, None)
+    more: list[str] = []
+    ending, size = "\r\n", 0
+    for line, raw in _pieces(path, lines):
+        # A record's first line shows how the file ends lines. Any other carriage return belongs to the reply.
+        own_ending = found[1] if "\r" in raw and (found := _ID.match(raw)) else "\n"
+        text = raw.replace(own_ending, "\n")
+        if (opening := _OPENING.match(text)) and (closing := _CLOSING.search(text, opening.end())):
+            stretch.text += "".join(more)
+            yield stretch
+            stretch, more, ending, size = _Stretch(line, text, opening, closing), [], own_ending, 0
+        elif (size := size + len(raw)) > MAX_RECORD:
+            raise _too_long(path, stretch.line)
+        else:
+            more.append(raw.replace(ending, "\n"))
+    stretch.text += "".join(more)
+    yield stretch
+
+
+def _unquoted(stretches: Iterator[_Stretch], remarks: Remarks) -> Iterator[_Stretch]:
+    """A reply can even hold all of a record's fields. Then the ids give it away: it interrupts their count."""
+    window: list[_Stretch] = []
+    counting = True
+    for stretch in stretches:
+        window.append(stretch)
+        if len(window) < 3:
+            continue
+        outer, inner, after = window
+        id, inner_id = outer.id, inner.id
+        if id is not None and counting and after.id == id + 1 and inner_id not in (id, id + 1):
+            remarks.add("Read as part of a reply, though they look like a record", inner.line, after.line - 1)
+            outer.text += inner.text
+            del window[1]
+        else:
+            counting = id is None or inner_id == id + 1
+            yield window.pop(0)
+    yield from window
+
+
+def _end_of_reply(text: str, start: int, may_fail: bool) -> int:
+    if text.endswith(SEPARATOR[:-1]):  # the file's last line may lack its end
+        return len(text) - len(SEPARATOR) + 1
+    if may_fail and not text.endswith(SEPARATOR):  # an exception's own text may hold the separator
+        end = text.rfind(SEPARATOR + "An exception occurred", start)
+        if end >= 0 and end > text.rfind("ID:\t", start):
+            return end
+    return text.rfind(SEPARATOR, start)
+
+
+def _between(stretch: _Stretch, start: int, may_fail: bool, remarks: Remarks) -> str | None:
+    """Account for the text between two records. Returns the exception, if that is the second one's."""
+    text, end, error = stretch.text, len(stretch.text), None
+    if start >= end:
+        return None
+    cut = _CUT_OPENING.search(text, start)
+    if may_fail and (exceptions := list(_EXCEPTION.finditer(text, cut.start() if cut else start))):
+        end, error = exceptions[-1].start(), _message(text, exceptions[-1])
+    if cut:
+        remarks.add(CUT, stretch.line_of(cut.start()), stretch.line_of(end - 1))
+        end = cut.start()
+    if text[start:end].strip():
+        remarks.add("Skipped passages that belong to no record", stretch.line_of(start), stretch.line_of(end - 1))
+    return error
+
+
+def _exception_after_a_cut(text: str) -> str | None:
+    exceptions = list(_EXCEPTION.finditer(text))
+    return _message(text, exceptions[-1]) if exceptions else None
+
+
+def _message(text: str, exception: re.Match[str]) -> str:
+    return text[exception.end() :].strip() or "an exception without a message"
+
+
+def _record(
+    path: Path, stretch: _Stretch, opening: re.Match[str], closing: re.Match[str], end: int, error: str | None
+) -> Record:
+    (id, category, condition), (images, label) = opening.groups(), closing.groups()
+    prompt, reply = stretch.text[opening.end() : closing.start()], stretch.text[closing.end() : end]
+    extra = None
+    if label is not None:
+        number = int(label) if label.isdecimal() and len(label) < 10 else label
+        extra = {"correct_label": number, "category": category, "condition": condition}
+        error = error or replication_error(reply)
+    return Record(stretch.line, int(id), reply, prompt, _paths(path, stretch.line, images), error, None, extra)
+
+
+def _paths(path: Path, line: int, text: str) -> tuple[str, ...]:
+    """The paths in Python's own writing of a list."""
+    if one := _ONE_PATH.fullmatch(text):
+        return (one[1],)
+    try:
+        paths = ast.literal_eval(text) if len(text) < 100_000 else None
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
+        paths = None
+    if not isinstance(paths, list) or not all(isinstance(name, str) for name in paths):
+        raise InputError(f"{path}, the record at line {line}: `Images:` is not a list of paths. Mend or remove it.")
+    return tuple(paths)
+
+
+def _too_long(path: Path, line: int) -> InputError:
+    return InputError(f"{path}, line {line}: no record ends within {MAX_RECORD:,} characters. Check that it is a log.")
