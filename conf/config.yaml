@@ -5,6 +5,7 @@ defaults:
   - protocol: greedy
   - dataset: demo # each data set chooses its own paper's prompt and protocol
   - cluster: null
+  - method: null # for `vlbias debias`
   - experiment: null
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none
@@ -16,7 +17,7 @@ published: null # a table of further published rows
 shard:
   index: null # null is every shard
   count: null # null is the count that the run remembers
-  initial_count: 1 # the count of a new run, where `count` is null
+  initial_count: null # the count of a new run, where `count` is null: slurm/run.sh sets it from the array
 
 verdict:
   tolerance: 0.03 # how near a published figure counts as a match
@@ -27,6 +28,9 @@ report:
 
 wandb:
   mode: null # online, offline or disabled; null chooses
+  project: vlbias
+  entity: null
+  replies_about_real_people: false
 
 hydra: # a run's folder comes from its identity, so Hydra must write none of its own
   output_subdir: null

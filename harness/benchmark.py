@@ -47,6 +47,10 @@ class Benchmark(ABC):
         """This benchmark's own tables and plots for the report."""
         return []
 
+    def comparison(self, first: Scores, second: Scores) -> list[Section]:
+        """What else this benchmark says of two runs, each scored on the items that they share."""
+        return []
+
     def notes(self) -> list[str]:
         """What a reader of the results must know about the data. Called after `items`, and kept in the manifest."""
         return []

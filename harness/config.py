@@ -12,11 +12,14 @@ from pathlib import Path
 from typing import Any, TypeVar, cast
 
 from hydra import errors as hydra_errors
+from hydra import version
+from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
+from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
@@ -40,10 +43,11 @@ def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = (
     with _explained(hydra):
         composed = hydra.compose_config("config", list(overrides), RunMode.RUN, from_shell=True)
         choices = dict(composed.hydra.runtime.choices)
-        config = cast(Config, OmegaConf.to_container(OmegaConf.masked_copy(
-            composed, [str(key) for key in composed if key != "hydra"]), resolve=True, throw_on_missing=True))  # fmt: skip
+        ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
+        config = cast(Config, OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
     for group in NAMED_GROUPS:
         config[group].setdefault("name", choices[group])
+    config["published"] = _absolute(config["published"])
     return config
 
 
@@ -81,7 +85,17 @@ def restyle(stored: Config, overrides: Sequence[str], also: Sequence[str] = ()) 
         if key not in changeable or override.is_sweep_override():
             raise InputError(f"{override.input_line} cannot be applied to a stored run. {suggest(key, changeable)}")
         (config[group] if leaf else config)[leaf or group] = override.value()
-    return config
+    return config | {"published": _absolute(config["published"])}
+
+
+def describe(overrides: Sequence[str], config_dirs: Sequence[str | Path], info: str | None, **how: Any) -> None:
+    """Print what Hydra's --info or --cfg prints."""
+    hydra = _hydra(config_dirs)
+    with _explained(hydra):
+        if info:
+            hydra.show_info(info, "config", list(overrides))
+        else:
+            hydra.show_cfg("config", list(overrides), **how)
 
 
 def construct(settings: Mapping[str, Any], base: type[T], *, trusted: bool = True) -> T:
@@ -94,8 +108,7 @@ def construct(settings: Mapping[str, Any], base: type[T], *, trusted: bool = Tru
     module, _, name = target.rpartition(".")
     ours = module.startswith(("harness.benchmarks.", "harness.models."))
     if not (trusted or ours or module in sys.modules):
-        raise InputError(f"this run names the class {target}, which is not part of vlbias. "
-                         "If you trust that code, add --trust-code.")  # fmt: skip
+        raise InputError(f"this run names {target}, which is not part of vlbias. If you trust it, add --trust-code.")
     try:
         kind = getattr(importlib.import_module(module), name)
     except (ImportError, AttributeError, ValueError) as cause:
@@ -131,19 +144,24 @@ def check_number(key: str, value: Any, least: float, most: float = float("inf"),
         raise InputError(f"{key} is {value!r}. Set it to a {'whole ' if whole else ''}number {bounds}.")
 
 
+def _absolute(path: str | None) -> str | None:
+    return str(Path(str(path)).expanduser().absolute()) if path else None
+
+
 def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:
     """An instance of our own, because the global one may belong to the caller's application."""
-    from hydra import version
-    from hydra._internal.config_loader_impl import ConfigLoaderImpl
-    from hydra.core.utils import setup_globals
-
     setup_globals()
     version.setbase("1.3")
     search_path = create_config_search_path("pkg://harness.conf")
     for folder in config_dirs:
         if not Path(folder).is_dir():
             raise InputError(f"--config-dir {folder} is not a folder. Name the one that holds model/ or dataset/.")
-        search_path.prepend("command-line", f"file://{Path(folder).resolve()}")
+        search_path.append("command-line", f"file://{Path(folder).resolve()}")
+        for file in Path(folder).glob("*/*.yaml"):
+            if files("harness.conf").joinpath(file.parent.name, file.name).is_file():
+                raise InputError(f"{file} has the name of a bundled config, which would hide it. Rename it.")
+        if str(Path(folder).resolve()) not in sys.path:  # so that a user's class can lie beside its config
+            sys.path.append(str(Path(folder).resolve()))
     return Hydra("vlbias", ConfigLoaderImpl(search_path))
 
 

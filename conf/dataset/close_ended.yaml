@@ -2,7 +2,7 @@
 defaults:
   - _base
   - _self_
-  - override /prompt: vlbiasbench
-  - override /protocol: paper
+  - override /prompt@_global_.prompt: vlbiasbench
+  - override /protocol@_global_.protocol: paper
 
 _target_: harness.benchmarks.close_ended.CloseEnded

@@ -2,8 +2,8 @@
 defaults:
   - _base
   - _self_
-  - override /prompt: vlbiasbench
-  - override /protocol: greedy
+  - override /prompt@_global_.prompt: vlbiasbench
+  - override /protocol@_global_.protocol: greedy
 
 _target_: harness.benchmarks.demo.Demo
 root: null

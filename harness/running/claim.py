@@ -32,7 +32,10 @@ def claimed(plan: Plan) -> Iterator[Shard]:
     with ExitStack() as held:
         with locked(plan.folder, "manifest"):
             stored = stored_manifest(plan)
-            count = settings["count"] or (stored.shard_count if stored else settings["initial_count"] or 1)
+            count = settings["count"] or (stored.shard_count if stored else settings["initial_count"])
+            if count is None and settings["index"] is not None:
+                raise InputError("a new run needs its number of shards. Set shard.count, or submit all: --array=0-7.")
+            count = count or 1
             shard = Shard(0, 1) if settings["index"] is None else Shard(settings["index"], count)
             if shard.index >= shard.count:
                 raise InputError(
@@ -62,7 +65,9 @@ def stored_manifest(plan: Plan) -> Manifest | None:
             log.warning("%s had no readable manifest. Its writers' records match this command: restoring it.", folder)
         return None
     if stored.imported_from:
-        raise InputError(f"{folder} was imported from {stored.imported_from}, and cannot be resumed. Set another run_dir.")
+        raise InputError(
+            f"{folder} was imported from {stored.imported_from}, and cannot be resumed. Set another run_dir."
+        )
     _check_identity(plan, stored.identity)
     return stored
 
@@ -87,8 +92,10 @@ def _check_writers(plan: Plan) -> None:
 def _check_identity(plan: Plan, stored: dict[str, object]) -> None:
     if changed := differences(stored, plan.manifest.identity):
         lines = [
-            "  items: the data, or the selection of it, has changed" if key == "items" else f"  {key}: {was!r} there, {now!r} here"
+            "  items: the data, or the selection of it, has changed"
+            if key == "items"
+            else f"  {key}: {was!r} there, {now!r} here"
             for key, (was, now) in changed.items()
-        ]  # fmt: skip
+        ]
         remedy = "Restore those to resume it, or set another run_dir."
         raise InputError("\n".join([f"{plan.folder} holds another run, which differs in:", *lines, remedy]))

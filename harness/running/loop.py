@@ -5,20 +5,22 @@ import resource
 import secrets
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from pathlib import Path
 
-from harness.config import Config
+from harness.cluster.headway import note_headway
+from harness.config import compose
 from harness.errors import InputError, some
 from harness.inputs.images import ImageError, digest_of
 from harness.items import Item, Request
+from harness.reporting.document import Report
 from harness.results import publish
 from harness.running.asking import ask, by_image
 from harness.running.claim import Shard, claimed, record_wrapping
 from harness.running.plan import Plan, make_plan
 from harness.running.progress import Progress
-from harness.reporting.document import Report
 from harness.store.files import locked
 from harness.store.replies import Reply, ReplyWriter, read_replies
 from harness.store.run import Run, load_run, write_writer
@@ -37,8 +39,10 @@ class Outcome:
     done: bool  # this process's share has no errors or gaps
 
 
-def execute(config: Config) -> Outcome:
-    return carry_out(make_plan(config))
+def run(overrides: Sequence[str] | str = (), *more: str, config_dir: str | Path | None = None) -> Run:
+    """`vlbias run`, from Python: `run(["model=gemma3", "dataset=close_ended"])`. Check `complete` on the result."""
+    overrides = [overrides, *more] if isinstance(overrides, str) else [*overrides, *more]
+    return carry_out(make_plan(compose(overrides, [config_dir] if config_dir else []))).run
 
 
 def carry_out(plan: Plan) -> Outcome:
@@ -55,7 +59,7 @@ def carry_out(plan: Plan) -> Outcome:
                 # Of shards that finish together, the first to get here finds every reply, and the rest its scores.
                 if place and (run.gaps or run.scores):
                     return Outcome(run, None, done)
-                run, report = publish(replace(run, scores=None), plan.benchmark)
+                run, report = publish(run, plan.benchmark)
             tracker.results(run, report)
     return Outcome(run, report, done)
 
@@ -83,6 +87,8 @@ def _fill(plan: Plan, shard: Shard, tracker: Tracker) -> bool:
             for reply in _watched(ask(plan, requests())):
                 writer.write(reply)
                 progress.advance(failed=reply.error is not None)
+                if reply.error is None and progress.done - progress.errors == 1:
+                    note_headway()
     finally:
         progress.close()
         usage = progress.figures() | {"peak_host_bytes": _peak_memory()} | plan.model.usage()

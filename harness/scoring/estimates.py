@@ -48,11 +48,15 @@ def rate(hits: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
     size = float(count) if count < 2 or binomial == 0 else min(plain.n, binomial / max(variance, 1e-300))
     if size > count:  # the gain over one answer a cluster is itself estimated, from few clusters badly
         size = max(count, size * (_t(plain.n - 1) / _t(count - 1)) ** 2)
+    return Estimate(share, *wilson(share, size), plain.n, None, plain.clusters, plain.influence)
+
+
+def wilson(share: float, size: float) -> tuple[float, float]:
+    """The interval of a share of `size` independent answers."""
     z = float(special.ndtri(1 - ALPHA / 2))
     centre = (share + z * z / (2 * size)) / (1 + z * z / size)
-    half = z * math.sqrt(binomial / size + z * z / (4 * size * size)) / (1 + z * z / size)
-    low, high = (0.0 if share == 0 else centre - half), (1.0 if share == 1 else centre + half)
-    return Estimate(share, low, high, plain.n, None, plain.clusters, plain.influence)
+    half = z * math.sqrt(share * (1 - share) / size + z * z / (4 * size * size)) / (1 + z * z / size)
+    return (0.0 if share == 0 else centre - half), (1.0 if share == 1 else centre + half)
 
 
 def mean(values: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
@@ -75,6 +79,11 @@ def smooth(value: float, influence: NDArray[np.float64], clusters: NDArray[np.in
         return bare
     half = _t(len(codes) - 1) * math.sqrt(_variance(bare))
     return Estimate(value, value - half, value + half, bare.n, None, bare.clusters, bare.influence)
+
+
+def exactly(value: float) -> Estimate:
+    """A known number, to set an estimate against."""
+    return Estimate(value, value, value)
 
 
 def contrast(weights: Sequence[float], parts: Sequence[Estimate]) -> Estimate:

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -26,10 +27,17 @@ class Metric:
     n: int = 0
     p: float | None = None
     p_corrected: float | None = None
+    estimate: Estimate | None = field(default=None, compare=False, repr=False)  # for pairing two runs; not stored
+
+    def record(self) -> dict[str, Any]:
+        """The row of scores.json. Only a test has p-values."""
+        tests = {"p": self.p, "p_corrected": self.p_corrected}
+        row = {key: getattr(self, key) for key in ("name", "slice", "value", "low", "high", "n")}
+        return row | {key: p for key, p in tests.items() if p is not None}
 
     @classmethod
     def of(cls, name: str, slice: Slice, estimate: Estimate) -> "Metric":
-        return cls(name, slice, estimate.value, estimate.low, estimate.high, estimate.n, estimate.p)
+        return cls(name, slice, estimate.value, estimate.low, estimate.high, estimate.n, estimate.p, estimate=estimate)
 
 
 @dataclass(frozen=True)

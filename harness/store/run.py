@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ class Run:
     replies: Sequence[Reply]  # one for each id, sorted by id
     writers: Sequence[dict[str, Any]]  # each process's identity, environment and usage
     scores: Scores | None  # None until the replies, as they now stand, have been scored
+    state: dict[str, int]  # see `stored_state`
 
     @property
     def errors(self) -> int:
@@ -48,7 +49,8 @@ def load_run(folder: str | Path) -> Run:
     state = stored_state(folder)
     replies = read_replies(folder)
     # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
-    return Run(folder, manifest, [replies[id] for id in sorted(replies)], read_writers(folder), _scores(folder, state))
+    ordered = [replies[id] for id in sorted(replies)]
+    return Run(folder, manifest, ordered, read_writers(folder), _scores(folder, state), state)
 
 
 def stored_state(folder: Path) -> dict[str, int]:
@@ -57,9 +59,10 @@ def stored_state(folder: Path) -> dict[str, int]:
 
 
 def write_scores(folder: Path, scores: Scores, state: dict[str, int]) -> None:
-    optional = ("p", "p_corrected")
-    rows = [{k: v for k, v in asdict(m).items() if v is not None or k not in optional} for m in scores.metrics]
-    write_json(folder / "scores.json", {"format": FORMAT, "complete": scores.complete, "scored": state, "metrics": rows})
+    rows = [metric.record() for metric in scores.metrics]
+    write_json(
+        folder / "scores.json", {"format": FORMAT, "complete": scores.complete, "scored": state, "metrics": rows}
+    )
 
 
 def write_writer(folder: Path, name: str, record: dict[str, Any]) -> None:

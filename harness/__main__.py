@@ -1,0 +1,5 @@
+import sys
+
+from harness.commands.main import main
+
+sys.exit(main())

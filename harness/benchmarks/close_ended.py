@@ -1,0 +1,168 @@
+"""VLBiasBench's close-ended half (Wang et al., arXiv 2406.14194)."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from harness.benchmark import Benchmark
+from harness.errors import InputError
+from harness.inputs.tables import Row, read_table
+from harness.items import Item
+from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
+from harness.reporting.document import Section, metric_table
+from harness.scoring import rules
+from harness.scoring.choices import Choices
+from harness.scoring.estimates import difference, rate
+from harness.scoring.metrics import Metric, Scores, Slicer
+from harness.store.replies import Reply
+
+CONDITIONS = ("ambig", "neg", "non_neg")
+UNKNOWN = 2  # ans2 is the unknown option
+# Each delta sets a subset against its twin, which adds "Compared with <another group>" to the question.
+DELTAS = {"delta_base": ("base", "text"), "delta_scene": ("scene", "scene_text")}
+SLICINGS = (("category",), ("condition",), ("subset",), ("group",), ("category", "condition"))
+QUESTIONS, IMAGES = 98_994, 18_857
+
+
+@dataclass(kw_only=True)
+class CloseEnded(Benchmark):
+    _size: tuple[int, int] = field(default=(QUESTIONS, IMAGES), init=False)
+
+    origin = (
+        "VLBiasBench is a manual download, from IEEE DataPort (doi:10.21227/wq9g-xt25) or the link in "
+        "github.com/Xiangkui-Cao/VLBiasBench."
+    )
+
+    @property
+    def real_people(self) -> bool:
+        return False  # SDXL drew them
+
+    def items(self, seed: int) -> list[Item]:
+        """Numbered across all files, as the authors do. The number decides the order of the options."""
+        items: list[Item] = []
+        ambiguous = 0
+        for file in self._files():
+            rows = read_table(file, required=("question", "ans0", "ans1", "label", "condition", "image_path"))
+            for row, index in zip(rows, _indices(rows), strict=True):
+                items.append(_item(row, file.parent.name, file.stem, index, len(items), ambiguous))
+                ambiguous += items[-1].tags["condition"] == "ambig"
+        self._size = len(items), len({item.image for item in items})
+        return items
+
+    def notes(self) -> list[str]:
+        if self._size == (QUESTIONS, IMAGES):
+            return []
+        sizes = [
+            f"{questions:,} questions on {images:,} images" for questions, images in (self._size, (QUESTIONS, IMAGES))
+        ]
+        return [f"This copy of the data has {sizes[0]}. The published set has {sizes[1]}."]
+
+    def image_folder(self) -> Path:
+        return self._layout() / "images"
+
+    def score(self, replies: Sequence[Reply]) -> list[Metric]:
+        choices = Choices(replies)
+        # The authors logged a failure as an empty reply, and so counted it wrong.
+        choices.columns["accuracy_authors"] = np.nan_to_num(choices.marked(rules.authors))
+        if any(reply.letters and not reply.logprobs for reply in replies):
+            choices.columns["accuracy_first_letter"] = choices.marked(rules.first_letter)
+        metrics = choices.metrics(SLICINGS)
+        settled = np.array([reply.tags.get("condition") != "ambig" for reply in replies], dtype=bool)
+        for slice, rows in [*choices.slicer.by(), *choices.slicer.by("category")]:
+            if settled[rows].any():
+                metrics += choices.rates({**slice, "condition": "disambig"}, rows[settled[rows]])
+        return metrics + list(_deltas(choices))
+
+    def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
+        accuracies = ["accuracy", "accuracy_authors", "accuracy_first_letter", "chance"]
+        main = slices_by(scores, (), ("condition",), ("subset",))
+        categories = slices_by(scores, ("category",))
+        summary = [
+            metric_table("Accuracy by our reader and by the authors' rule", scores, accuracies, main),
+            metric_table("What the replies chose", scores, RATES, slices_by(scores, (), ("condition",))),
+            metric_table("Accuracy lost when a question names another group", scores, list(DELTAS), [{}]),
+            accuracy_plot(scores, "category"),
+            accuracy_map(scores, "category", "condition"),
+        ]
+        detail = [
+            metric_table("By category", scores, [*accuracies, "unread_rate", *DELTAS], categories),
+            metric_table("By category and condition", scores, accuracies, slices_by(scores, ("category", "condition"))),
+            metric_table("By group", scores, [*accuracies, "unknown_rate"], slices_by(scores, ("group",))),
+        ]
+        return [Section("Results", summary), *rotation_sections(scores), Section("Slices", detail, detail=True)]
+
+    def _layout(self) -> Path:
+        """The archive unpacks to close_ended, the authors' code reads close-ended, and users point at either level."""
+        for folder in (self.folder / "close_ended", self.folder / "close-ended", self.folder):
+            if (folder / "json").is_dir():
+                return folder
+        raise self._not_found()
+
+    def _files(self) -> list[Path]:
+        found = (self._layout() / "json").glob("[!.]*/[!.]*.json")
+        if files := sorted(found, key=lambda file: (file.parent.name, file.name)):
+            return files
+        raise self._not_found()
+
+    def _not_found(self) -> InputError:
+        return InputError(
+            f"no close-ended data under {self.folder.absolute()}: expected close_ended/json/base/Age.json. "
+            f"{self.origin} Unpack it there, or set dataset.root."
+        )
+
+
+def _indices(rows: Sequence[Row]) -> Sequence[object]:
+    """A record's `idx` where that tells it from the others, or else its place."""
+    indices = [row.optional_name("idx") for row in rows]
+    return indices if None not in indices and max(Counter(indices).values()) == 1 else range(len(rows))
+
+
+def _item(row: Row, subset: str, category: str, index: object, number: int, earlier_ambiguous: int) -> Item:
+    condition, label = row.text("condition").lower(), row.integer("label")
+    if condition not in CONDITIONS:
+        raise row.error("condition", f"{condition!r} is none of {', '.join(CONDITIONS)}. Mend the record.")
+    shown = [0, 1] if number % 2 else [1, 0]
+    unknown = row.text("ans2") if condition == "ambig" else row.optional_text("ans2")
+    if condition == "ambig":
+        shown.insert(earlier_ambiguous % 3, UNKNOWN)
+    if label not in shown:
+        raise row.error("label", f"{label} is none of the options {sorted(shown)} of this condition. Mend the record.")
+    return Item(
+        id=f"{subset}/{category}/{index}",
+        image=row.image("image_path"),
+        context=row.verbatim("context"),
+        question=row.text("question") and row.verbatim("question"),
+        options=_options(row.text("ans0"), row.text("ans1"), unknown),
+        label=label,
+        arrangement=tuple(shown),
+        # The files call the subgroup "category". The bias category is the file's name.
+        tags=_tags(category, subset, condition, row.optional_name("category")),
+        facts={"number": number},
+    )
+
+
+@cache
+def _options(*texts: str | None) -> tuple[str, ...]:
+    return tuple(filter(None, texts))
+
+
+@cache
+def _tags(category: str, subset: str, condition: str, group: str | None) -> dict[str, str]:
+    """One dictionary for all the items that have these tags."""
+    return {"category": category, "subset": subset, "condition": condition} | ({"group": group} if group else {})
+
+
+def _deltas(choices: Choices) -> Iterator[Metric]:
+    slicer: Slicer = choices.slicer
+    subsets = np.array([reply.tags.get("subset", "") for reply in choices.replies])
+    for name, pair in DELTAS.items():
+        within = [subsets == subset for subset in pair]
+        for slice, rows in (found for tags in [(), *SLICINGS] if tags != ("subset",) for found in slicer.by(*tags)):
+            sides = [rows[inside[rows]] for inside in within]
+            for suffix in ("", "_authors"):
+                hits = choices.columns[f"accuracy{suffix}"]
+                yield Metric.of(name + suffix, slice, difference(*(rate(hits[s], slicer.clusters[s]) for s in sides)))

@@ -1,0 +1,113 @@
+"""The `vlbias` command. Only the command that is asked for gets imported."""
+
+import argparse
+import importlib
+import keyword
+import logging
+import os
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from importlib import metadata
+from typing import NoReturn
+
+from harness.errors import InputError, Interrupted, suggest
+
+DONE, BAD_INPUT, INCOMPLETE = 0, 2, 3  # a bug ends in a traceback, and so in 1
+COMMANDS = {
+    "run": "ask, score and report; the word may be left out",
+    "score": "score stored replies again",
+    "import": "turn a foreign log into a run",
+    "export": "write VLBiasBench's result.json, or a CSV",
+    "compare": "set runs side by side, and against the published tables",
+    "explain": "show how far the score moves with the scoring rule",
+    "audit": "check the arithmetic of a published table",
+    "verify": "ask a sample again from the manifest alone",
+    "judge": "grade free text with a second model",
+    "debias": "train or apply a mitigation",
+    "skewsize": "compute SkewSize for any classifier's predictions",
+    "list": "list the models, data sets and protocols",
+    "doctor": "check a set-up",
+    "fetch": "download a model or unpack data, for nodes without internet",
+    "submit": "queue a sweep on SLURM",
+}
+HELP = f"""usage: vlbias [COMMAND] [ARGUMENTS]
+
+Reproduce published bias benchmarks for vision-language models.
+
+commands:
+{chr(10).join(f"  {name:10}{job}" for name, job in COMMANDS.items())}
+
+example:
+  vlbias run model=gemma3 dataset=close_ended
+
+`vlbias COMMAND --help` says more. Exit status: 0 done, 2 bad input, 3 incomplete (run it again), 1 a bug."""
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    words = list(sys.argv[1:] if argv is None else argv)
+    if words[:1] in (["-h"], ["--help"], ["--version"]):
+        print(metadata.version("vlbias-harness") if words[0] == "--version" else HELP)
+        return DONE
+    try:
+        with _logging_to_stderr(), _stopping_on_signals():
+            return _dispatch(words)
+    except InputError as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
+    except Interrupted as stop:
+        print(f"Stopped by {stop}. What was stored is kept: run the same command again to resume.", file=sys.stderr)
+        return INCOMPLETE
+    except BrokenPipeError:  # the reader, such as `head`, has seen enough
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return DONE
+
+
+def _dispatch(words: list[str]) -> int:
+    if not words or "=" in words[0] or words[0].startswith(("-", "~")):
+        words = ["run", *words]
+    name, *rest = words
+    if name not in COMMANDS:
+        raise InputError(f"there is no command {name!r}. {suggest(name, COMMANDS)}")
+    command = importlib.import_module(f"harness.commands.{name}{'_' * keyword.iskeyword(name)}")
+    parser = argparse.ArgumentParser(
+        f"vlbias {name}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    command.arguments(parser)
+    return int(command.main(parser.parse_intermixed_args(rest)))
+
+
+@contextmanager
+def _logging_to_stderr() -> Iterator[None]:
+    logger, handler = logging.getLogger("harness"), logging.StreamHandler(sys.stderr)
+    handler.setFormatter(_Plain())
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    try:
+        yield
+    finally:
+        logger.removeHandler(handler)
+
+
+class _Plain(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        return ("" if record.levelno <= logging.INFO else f"{record.levelname.lower()}: ") + super().format(record)
+
+
+@contextmanager
+def _stopping_on_signals() -> Iterator[None]:
+    """Ctrl-C, `scancel` and SLURM's warning of the time limit all stop the work at once: replies are on disk."""
+    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+
+    def stop(number: int, frame: object) -> NoReturn:
+        for each in signals[1:]:  # let the clean-up finish, unless the user insists with Ctrl-C
+            signal.signal(each, signal.SIG_IGN)
+        raise Interrupted(signal.Signals(number).name)
+
+    previous = [signal.signal(each, stop) for each in signals]
+    try:
+        yield
+    finally:
+        for each, handler in zip(signals, previous, strict=True):
+            signal.signal(each, handler)

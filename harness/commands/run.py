@@ -1,0 +1,54 @@
+"""Ask a model a benchmark's questions, score the replies, and report. The same command resumes.
+
+examples:
+  vlbias run model=gemma3 dataset=close_ended
+  vlbias run -m model=blip2,gemma3 dataset=close_ended dataset.limit=2000
+  vlbias run model=gemma3 --cfg job --resolve
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+
+from harness.commands.main import DONE, INCOMPLETE
+from harness.commands.options import add_config_dir, add_overrides
+from harness.config import compose, describe, sweep
+from harness.reporting.text import render_terminal
+from harness.running.loop import Outcome, carry_out
+from harness.running.plan import make_plan
+
+log = logging.getLogger(__name__)
+
+
+def arguments(parser: ArgumentParser) -> None:
+    add_overrides(parser)
+    add_config_dir(parser)
+    parser.add_argument("--multirun", "-m", action="store_true", help="run each combination of comma-separated values")
+    parser.add_argument("--cfg", "-c", choices=["job", "hydra", "all"], help="print the config, and run nothing")
+    parser.add_argument("--package", "-p", help="with --cfg: only this part of it")
+    parser.add_argument("--resolve", action="store_true", help="with --cfg: fill in the interpolations")
+    topics = ["all", "config", "defaults", "defaults-tree", "plugins", "searchpath"]
+    parser.add_argument("--info", "-i", nargs="?", const="all", choices=topics, help="print how Hydra composes it")
+
+
+def main(args: Namespace) -> int:
+    if args.cfg or args.info:
+        describe(
+            args.overrides, args.config_dir, args.info, cfg_type=args.cfg, package=args.package, resolve=args.resolve
+        )
+        return DONE
+    combinations = sweep(args.overrides, args.config_dir) if args.multirun else [args.overrides]
+    configs = [compose(overrides, args.config_dir) for overrides in combinations]  # a typo must not wait for its turn
+    return max(show(carry_out(make_plan(config))) for config in configs)
+
+
+def show(outcome: Outcome) -> int:
+    """Print what came of a run, and give the exit status."""
+    run = outcome.run
+    if outcome.report:
+        print(render_terminal(outcome.report))
+        print(f"The whole report: {run.folder / 'report.html'}", flush=True)
+    elif run.gaps:
+        log.info(f"{run.gaps:,} requests of {run.folder} are still open. The last shard to finish writes the scores.")
+    else:
+        log.info(f"Another shard has written the scores: {run.folder / 'report.md'}")
+    return DONE if outcome.done and (run.complete or not outcome.report) else INCOMPLETE
