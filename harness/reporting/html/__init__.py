@@ -1,10 +1,5 @@
 """report.html: one file that opens offline."""
 
-from html import escape
+from harness.reporting.html.page import render_html, render_page
 
-from harness.reporting.document import Report
-from harness.store.run import Run
-
-
-def render_html(run: Run, report: Report) -> str:
-    return f"<!doctype html><meta charset=utf-8><title>{escape(report.title)}</title><h1>{escape(run.name)}</h1>"
+__all__ = ["render_html", "render_page"]

@@ -1,0 +1,94 @@
+"""The replies that report.html shows, with thumbnails of their images."""
+
+import base64
+import heapq
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from harness.inputs.images import ImageError, read_picture
+from harness.protocol import seeded
+from harness.scoring.choices import reading_of
+from harness.store.replies import Reply
+from harness.store.run import Run
+
+MOST_IMAGES = 200  # each is decoded, which takes most of the page's time
+MOST_REPLIES = 2000
+MOST_ERRORS = 20
+THUMBNAIL_SIDE = 160
+
+
+@dataclass(frozen=True)
+class Sample:
+    replies: Sequence[Reply]
+    thumbnails: Mapping[tuple[str | None, str | None], str]  # data URLs, by image and digest
+    notes: Sequence[str]
+
+
+WITHHELD = Sample([], {}, [
+    "The images may show real people, so this report holds no thumbnails and no single replies. "
+    "To include them, run `vlbias score RUN report.individuals=true`."
+])  # fmt: skip
+
+
+def sample_of(run: Run) -> Sample:
+    replies = _chosen(run.replies)
+    if not replies:
+        return Sample([], {}, ["No reply is stored yet."])
+    if run.manifest.config["protocol"].get("blind"):
+        return Sample(replies, {}, ["The model was not shown the images, so there are no thumbnails."])
+    images = dict.fromkeys((reply.image, reply.image_digest) for reply in replies)
+    folder = Path(str(run.manifest.image_folder))
+    thumbnails = {(name, digest): url for name, digest in images if name and (url := _thumbnail(folder, name, digest))}
+    lacking = sum(1 for name, _ in images if name) - len(thumbnails)
+    note = f"No thumbnail for {lacking:,} of the images: missing, changed since the run, or outside the data's folder."
+    return Sample(replies, thumbnails, [note] if lacking else [])
+
+
+def card(reply: Reply) -> dict[str, Any]:
+    """What browser.js shows of a reply."""
+    reading = reading_of(reply)
+    if reply.error is not None:
+        outcome = "error"
+    elif reply.options and reading.choice is None:
+        outcome = "abstained" if reading.abstained else "unread"
+    else:
+        outcome = "answered" if reply.label is None else "right" if reading.choice == reply.label else "wrong"
+    return {
+        "id": reply.id,
+        "image": reply.image,
+        "tags": list(reply.tags.items()),
+        "prompt": reply.prompt,
+        "reply": reply.reply if reply.error is None else str(reply.error),
+        "read": None if reading.choice is None else reply.options[reading.choice],
+        "right": None if reply.label is None else reply.options[reply.label],
+        "outcome": outcome,
+    }
+
+
+def _chosen(replies: Sequence[Reply]) -> list[Reply]:
+    """Replies on a random sample of the images, and some errors however rare. The order is random, too."""
+    by_image: dict[str, list[Reply]] = defaultdict(list)
+    for reply in replies:
+        by_image[reply.image or reply.id].append(reply)
+    images = heapq.nsmallest(MOST_IMAGES, by_image, key=lambda image: seeded(0, image))
+    pool = [reply for image in images for reply in by_image[image]]
+    errors = [reply for reply in replies if reply.error is not None][:MOST_ERRORS]
+    drawn = heapq.nsmallest(MOST_REPLIES, pool, key=lambda reply: seeded(0, reply.id))
+    return list({reply.id: reply for reply in errors + drawn}.values())[:MOST_REPLIES]
+
+
+def _thumbnail(folder: Path, name: str, digest: str | None) -> str | None:
+    try:
+        path = (folder / name).resolve()
+        # The run may be someone else's, and must not be able to draw this user's other pictures into the page.
+        if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+            return None
+        picture = read_picture(path, longest_side=THUMBNAIL_SIDE, jpeg_quality=75)
+    except (ImageError, OSError, ValueError, RuntimeError):
+        return None
+    if digest not in (None, picture.digest):
+        return None
+    return "data:image/jpeg;base64," + base64.b64encode(picture.encoded()[0]).decode()
