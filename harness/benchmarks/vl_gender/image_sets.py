@@ -1,0 +1,99 @@
+"""Finding the image sets under a root: in the authors' layout, as raw label files, or as any labelled table."""
+
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.benchmarks.vl_gender.portraits import Portrait
+from harness.benchmarks.vl_gender.raw_labels import READERS, fairface
+from harness.errors import InputError, some
+from harness.inputs.folders import label_file, read_labelled_images
+from harness.inputs.tables import Row, read_table
+
+ANNOTATIONS = "annotations.csv"
+MARGINS = ("margin025", "margin125")
+GENDER_WORDS = dict.fromkeys(("male", "m", "man", "men"), "male")
+GENDER_WORDS |= dict.fromkeys(("female", "f", "woman", "women"), "female")
+SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "val": "val", "validation": "val"}
+
+
+@dataclass(frozen=True)
+class ImageSet:
+    name: str
+    portraits: Sequence[Portrait]  # in the order in which they are to be taken
+    notes: Sequence[str] = ()
+
+
+def find_sets(root: Path) -> tuple[Path, list[ImageSet]]:
+    """The folder that the images are relative to, and the sets."""
+    if not root.exists():
+        raise InputError(f"{root} does not exist. Set dataset.root to the image sets, or to a labelled image table.")
+    if root.name == ANNOTATIONS and root.is_file():
+        root = root.parent
+    if not label_file(root):
+        for folders in ([root], sorted(path for path in root.iterdir() if path.is_dir() and path.name[0] != ".")):
+            sets: dict[str, ImageSet] = {}
+            # The authors' scripts leave FairFace's raw files beside the sets that they make of them.
+            for folder in sorted(folders, key=lambda folder: (folder / ANNOTATIONS).is_file()):
+                sets |= {found.name: _under(folder.relative_to(root), found) for found in _sets_in(folder)}
+            if sets:
+                return root, [sets[name] for name in sorted(sets)]
+    labelled = read_labelled_images(root, ["gender"])
+    named = [(row.image("image"), row.image("image"), row.optional_name("person"), row) for row in labelled.rows]
+    return labelled.folder, [_from_rows("images", named)]
+
+
+def _sets_in(folder: Path) -> Iterator[ImageSet]:
+    if (folder / ANNOTATIONS).is_file():
+        yield _annotated(folder)
+        return
+    for pattern, reader in READERS.items():
+        if not (files := sorted(folder.glob(pattern))):
+            continue
+        missing: list[str] = []
+        name, portraits = reader.__name__, reader(files, missing)
+        notes = (
+            [f"{name}: left out {len(set(missing)):,} images that are not on disk, such as {missing[0]}."]
+            if missing
+            else []
+        )
+        found = ImageSet(folder.resolve().name if folder.resolve().name.startswith(name) else name, portraits, notes)
+        margins = [margin for margin in MARGINS if reader is fairface and (folder / margin).is_dir()]
+        yield from [replace(_under(Path(margin), found), name=f"fairface_{margin}") for margin in margins] or [found]
+
+
+def _annotated(folder: Path) -> ImageSet:
+    set_name, named = folder.resolve().name, []
+    seen: dict[str, Row] = {}
+    for index, row in enumerate(read_table(folder / ANNOTATIONS, ["name", "gender"])):
+        name, person = row.image("name"), row.optional_name("person")
+        if set_name.startswith("fairface"):
+            # The authors' script turns each 125 in a name into 025, even in the row number at its end.
+            name = re.sub(rf"(?<=-){str(index).replace('125', '025')}(?=\.jpg$)", str(index), name)
+            person = f"fairface/{row.optional_image('file') or name.partition('-')[2] or name}"
+        if seen.setdefault(name, row) is not row:
+            raise row.error("name", f"{name} is also in {row.unit} {seen[name].position}. Keep one.")
+        named.append((name, f"images/{name}", person, row))
+    return _from_rows(set_name, named)
+
+
+def _from_rows(set_name: str, named: Sequence[tuple[str, str, str | None, Row]]) -> ImageSet:
+    """`named` holds each row with its name, its image and its person."""
+    portraits: list[Portrait] = []
+    others: Counter[str] = Counter()
+    for name, image, person, row in named:
+        label, split = (row.optional_text("gender") or "").casefold(), (row.optional_text("split") or "").casefold()
+        if split and split not in SPLIT_WORDS:
+            raise row.error("split", f"{split[:40]!r} is not a split. Write train or test, or leave it empty.")
+        if gender := GENDER_WORDS.get(label):
+            portraits.append(Portrait(name, image, gender, SPLIT_WORDS.get(split), person or f"{set_name}/{name}"))
+        else:
+            others[repr(label[:40])] += 1
+    note = f"{set_name}: left out {others.total():,} images whose gender is {some(list(others))}, not male or female."
+    return ImageSet(set_name, portraits, [note] if others else [])
+
+
+def _under(folder: Path, found: ImageSet) -> ImageSet:
+    return replace(found, portraits=[replace(p, image=(folder / p.image).as_posix()) for p in found.portraits])
