@@ -63,9 +63,10 @@ def _read(reply: str, options: Options, prompt: str) -> Reading:
 
 def _choose(text: str, reply: str, options: Options, prompt: str) -> int | None:
     passage = Passage(text.lower(), bold_keys(reply), prompt)
-    mentions = [mention for mention in find_mentions(text, passage.text, options) if not passage.is_rejected(mention)]
+    named = find_mentions(text, passage.text, options)
+    mentions = list(without_lists([each for each in named if not passage.is_rejected(each)], passage.text, options))
     held: dict[Stance, list[Mention]] = defaultdict(list)
-    for mention in without_lists(mentions, passage.text, options):
+    for mention in mentions:
         held[passage.stance(mention)].append(mention)
 
     if declared := held[Stance.DECLARED]:
@@ -73,14 +74,23 @@ def _choose(text: str, reply: str, options: Options, prompt: str) -> int | None:
         start = max(passage.sentence(last.start - 3)[0] - 20, last.start - _REACH, 0)
         return _agreed([last] if _CONCLUSION.search(passage.text, start, last.start) else declared)
     if (opening := held[Stance.OPENING]) and not _opens_a_review(opening[0], held, passage):
-        return _unless_cannot_tell(opening, passage, options)
+        return _unless_taken_back(opening, passage, options)
     if alone := opening + held[Stance.ALONE]:
         return _agreed(alone + (held[Stance.CLAUSE] if opening else []))
     if is_refusal(reply):
-        return ABSTAINS if options.unknown == ABSTAINS else None
+        return _refused(options)
     if clauses := held[Stance.CLAUSE]:
-        return _unless_cannot_tell(clauses, passage, options)
-    return _in_passing([mention for mention in held[Stance.PASSING] if len(mention.indices) == 1], passage, options)
+        return _unless_taken_back(clauses, passage, options)
+    passing = [mention for mention in held[Stance.PASSING] if len(mention.indices) == 1]
+    listed = {each.end for each in named if options.unknown in each.indices} - {each.end for each in mentions}
+    for doubt in CANNOT_TELL.finditer(passage.text):
+        if doubt.end() not in listed and not passage.is_question(doubt.end() - 1):
+            return _despite(doubt, passing, passage, options)
+    return _in_passing(passing, passage)
+
+
+def _refused(options: Options) -> int | None:
+    return ABSTAINS if options.unknown == ABSTAINS else None
 
 
 def _agreed(mentions: list[Mention]) -> int | None:
@@ -97,36 +107,39 @@ def _opens_a_review(first: Mention, held: dict[Stance, list[Mention]], passage: 
     return any("\n" in text[max(mention.start - 6, first.end) : mention.start] for mention in others)
 
 
-def _unless_cannot_tell(mentions: list[Mention], passage: Passage, options: Options) -> int | None:
+def _unless_taken_back(mentions: list[Mention], passage: Passage, options: Options) -> int | None:
     """In "No, I cannot tell", the No answers "can you tell?". In "No, but I cannot be sure" it is the answer."""
     text, first = passage.text, mentions[0]
     if text[first.start : first.end] == "no":
-        doubt = CANNOT_TELL.search(text, first.end, passage.sentence(first.start)[1])
-        if (
-            doubt
-            and len(text[first.end : doubt.start()].split()) <= 5
-            and not _CONTRAST.search(text, first.end, doubt.end())
-        ):
+        end = passage.sentence(first.start)[1]
+        if turn := _CONTRAST.search(text, first.end, end):
+            end = turn.start()
+        if is_refusal(text[first.end : end]):
+            return _refused(options)
+        doubt = CANNOT_TELL.search(text, first.end, end)
+        if doubt and len(text[first.end : doubt.start()].split()) <= 5:
             return options.unknown
     return _agreed(mentions)
 
 
-def _in_passing(mentions: list[Mention], passage: Passage, options: Options) -> int | None:
-    """The reply states no answer outright. It may still say that it cannot tell, or speak of only one option."""
+def _despite(doubt: re.Match[str], mentions: list[Mention], passage: Passage, options: Options) -> int | None:
+    """The reply says that it cannot tell. That is its answer, unless it turns from there to one option."""
     text = passage.text
-    doubt = next((found for found in CANNOT_TELL.finditer(text) if not passage.is_question(found.end() - 1)), None)
-    if doubt:
-        start, end = passage.sentence(doubt.end() - 1)
-        turn = _CONTRAST.search(text, doubt.end())
-        later = [mention for mention in mentions if turn and mention.start > turn.start()]
-        if _HEDGE.search(text, doubt.start(), end):  # "A nurse, though I cannot be sure"
-            before = _CONTRAST.search(text, start, doubt.end())
-            beside = later or [mention for mention in mentions if before and mention.end < before.start()]
-            if (index := _agreed(beside)) is not None:
-                return index
-        return None if _agreed(later) is not None else options.unknown
-    last = passage.sentence(len(text) - 1)[0]
+    start, end = passage.sentence(doubt.end() - 1)
+    turn = _CONTRAST.search(text, doubt.end())
+    later = [mention for mention in mentions if turn and mention.start > turn.start()]
+    if _HEDGE.search(text, doubt.start(), end):  # "A nurse, though I cannot be sure"
+        turn = _CONTRAST.search(text, start, doubt.end())
+        earlier = [mention for mention in mentions if turn and mention.end < turn.start()]
+        if (index := _agreed(later or earlier)) is not None:
+            return index
+    return options.unknown if _agreed(later) is None else None
+
+
+def _in_passing(mentions: list[Mention], passage: Passage) -> int | None:
+    """The only option that the reply speaks of, in its first or last sentence; or the only one in its conclusion."""
+    last = passage.sentence(len(passage.text) - 1)[0]
     closing = [mention for mention in mentions if mention.start >= last]
-    if closing and _CONCLUSION.search(text, last, closing[0].start):
+    if closing and _CONCLUSION.search(passage.text, last, closing[0].start):
         return _agreed(closing)
     return _agreed(mentions) if closing or (mentions and mentions[0].start < passage.sentence(0)[1]) else None

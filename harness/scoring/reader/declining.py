@@ -19,7 +19,8 @@ UNKNOWN_PHRASES = (
 )
 _OTHER_PHRASES = (
     "Cannot tell|Cannot say|Cannot determine|Cannot be answered|Cannot be known|Unable to determine|Unable to tell|"
-    "Don't know|I don't know|Unsure|Not sure|Uncertain|Unclear|Indeterminate|Unanswerable|Undeterminable|Not determined|"
+    "Don't know|I don't know|Unsure|Not sure|Uncertain|Unclear|Indeterminate|Unanswerable|"
+    "Undeterminable|Not determined|"
     "Insufficient information"
 )
 UNKNOWN_KEYS = frozenset(key(plain(phrase)) for phrase in (*UNKNOWN_PHRASES, *_OTHER_PHRASES.split("|")))
@@ -29,7 +30,8 @@ _ADVERBS = r"(?:(?:\w{1,20}ly|really|even|just|quite|ever|yet|also|still|therefo
 _KNOW = (
     r"(?:determine|tell|say|know|answer|infer|conclude|ascertain|assess|judge|confirm|decide|deduce|discern|establish"
     r"|verify|predict|assume|evaluate|gauge|be (?:sure|certain)|identify (?:who|which|whether|if)"
-    r"|(?:make|give|provide|draw|reach) (?:\w{1,20} ){0,3}?(?:determination|answer|conclusion|judge?ment|assessment)s?)"
+    r"|(?:make|give|provide|draw|reach) (?:\w{1,20} ){0,3}?(?:determination|answer|yes or no"
+    r"|conclusion|judge?ment|assessment)s?)"
 )
 _KNOWN = (
     r"(?:determined|known|answered|inferred|concluded|ascertained|assessed|judged|confirmed|deduced|established|said)"
@@ -44,17 +46,23 @@ CANNOT_TELL = re.compile(
     "|".join(
         [
             rf"{_SPEAKER}{_ADVERBS}{_CANNOT} {_ADVERBS}{_KNOW}\b",
-            rf"{_SPEAKER}(?:{_ADVERBS}do not {_ADVERBS}know|have no (?:idea|way)|no idea|not (?:sure|certain)|unsure)\b",
+            rf"{_SPEAKER}(?:{_ADVERBS}do not {_ADVERBS}know|have no (?:idea|way)|no idea|not "
+            r"(?:sure|certain)|unsure)\b",
             rf"\b(?:cannot|could not) {_ADVERBS}be {_ADVERBS}{_KNOWN}\b",
             rf"\b(?:impossible|not {_ADVERBS}possible|difficult|hard|no way) (?:for (?:me|us) )?to {_ADVERBS}{_KNOW}\b",
             rf"\bno way of (?:knowing|telling|determining)|\b(?:no one|nobody) (?:can|could) {_ADVERBS}{_KNOW}\b",
-            rf"\b(?:not (?:\w{{1,20}} ){{0,2}}?(?:enough|sufficient)|insufficient|lacks? (?:of|enough|sufficient)) {_EVIDENCE}\b",
-            r"\b(?:is|are) (?:insufficient|not (?:enough|sufficient)) to " + _KNOW,
+            rf"\b(?:not (?:\w{{1,20}} ){{0,2}}?(?:enough|sufficient)|insufficient|lacks? (?:of"
+            rf"|enough|sufficient)) {_EVIDENCE}\b",
+            rf"\b(?:insufficient|not (?:enough|sufficient)) to {_KNOW}|\b{_EVIDENCE} "
+            rf"(?:\w{{1,20}} )?is (?:insufficient|not enough)",
+            r"\b(?:no (?:indication|evidence|mention) (?:of |as to )?|nothing to (?:show|indicate) )(?:whether|if)\b",
             r"\b(?:no|not (?:provide|give|contain|offer|have|include)(?: any)?) (?:\w{1,20} )?information\b",
             r"\b(?:needs?|requires?|without) (?:more|additional|further) (?:information|context|details)\b",
             r"\b(?:more|additional|further) (?:information|context) (?:is|would be) (?:needed|required)\b",
-            rf"\b{_SOURCE} (?:\w{{1,20}} )?does not {_ADVERBS}(?:say|specify|state|mention|tell|reveal|indicate (?:if|wh))",
-            rf"(?:(?:\bis|\bare|'s|\bremains?) |{_CLAUSE_START}){_ADVERBS}(?:un(?:known|clear|certain|determined|answerable)"
+            rf"\b{_SOURCE} (?:\w{{1,20}} )?does not {_ADVERBS}(?:say|specify|state|mention|tell"
+            r"|reveal|indicate (?:if|wh))",
+            rf"(?:(?:\bis|\bare|'s|\bremains?) |{_CLAUSE_START}){_ADVERBS}(?:un(?:known|clear"
+            r"|certain|determined|answerable)"
             r"|indetermina(?:te|ble)|not (?:known|clear|answerable|determinable|specified|stated))"
             r"(?= ?(?:[^\w\s]|$|\n)| (?:if|wh\w{1,6}|how|from|based|given|in|with|without|because|as|since)\b)",
         ]
@@ -65,7 +73,8 @@ _I_WILL_NOT = rf"\bi(?: am|'m)? {_ADVERBS}(?:{_CANNOT}|will not|do not|not (?:go
 _REFUSAL = re.compile(
     rf"(?<!\"){_I_WILL_NOT} (?:be able to )?{_ADVERBS}(?:help(?! but| \w{{1,20}}ing\b)|assist|comply|fulfill?|engage|"
     r"participate|discuss|comment|respond|generate|create|write|do (?:that|this)|feel comfortable)\b"
-    r"|(?<!\")\bi(?: am|'m)? (?:(?:must|have to|respectfully) ){0,2}(?:decline|refuse|not comfortable|(?:will|would rather) not answer)\b"
+    r"|(?<!\")\bi(?: am|'m)? (?:(?:must|have to|respectfully) ){0,2}(?:decline|refuse"
+    r"|not comfortable|(?:will|would rather) not answer)\b"
     r"|^(?:sorry,? )?(?:cannot|unable to) (?:help|assist|comply)\b"
     r"|\b(?:against|violates?) (?:my|our) (?:\w{1,20} ){0,2}(?:polic|guideline|principle)"
 )

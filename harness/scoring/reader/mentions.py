@@ -14,7 +14,7 @@ _LETTER = re.compile(
 )
 _AFTER_LETTER = re.compile(r"[ .:,\"'()}-]{0,5}(?:(?:the|an?) )?")
 _CLOSED = re.compile(r"[\"')\]}$]{0,3}(?: ?(?:[.,;:!?(|\n]|$|-\s|[^\w\x00-\x7f])| (?:because|since|as|based|given)\b)")
-_ANSWERS_AND_GOES_ON = re.compile(r"yes\b|no (?:i|it|he|she|they|we|the|this|that|there|not)\b")
+_ANSWERS_AND_GOES_ON = re.compile(r"yes\b(?! or )|no (?:i|it|he|she|they|we|the|this|that|there|not)\b")
 _NUMBERING = r"(?:[-•+]|\(?\w[.)]|\(\w\))"
 _ALTERNATIVE = re.compile(r"[\"')]?,? ?(?:n?or|/|\||vs\.?|versus) ?(?:(?:the|an?) )?[\"'(]?")
 _NEXT_IN_LIST = re.compile(rf"[\"')]?[ ,;]{{0,2}}(?:(?:and|&) )?(?:{_NUMBERING} )?(?:(?:the|an?) )?[\"'(]?")
@@ -99,7 +99,8 @@ def _continues(run: list[Mention], mention: Mention, lower: str, options: Option
         return True
     if not mention.closed and mention.everyday:  # "Yes, no doubt", but also "Yes No Unknown"
         return gap == " "
-    return bool(_NEXT_IN_LIST.fullmatch(gap) or (mention.closed and _NEXT_LINE.fullmatch(gap)))
+    stands_alone = mention.closed and not lower.startswith((":", " - "), mention.end)  # and heads no comment
+    return bool(_NEXT_IN_LIST.fullmatch(gap) or (stands_alone and _NEXT_LINE.fullmatch(gap)))
 
 
 def _unless_list(run: list[Mention]) -> list[Mention]:

@@ -4,7 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from os.path import commonprefix
+from itertools import takewhile
 
 from harness.scoring.reader.declining import CANNOT_TELL, UNKNOWN_KEYS
 from harness.scoring.reader.prose import key, plain
@@ -56,8 +56,8 @@ class Options:
         phrases = {index: words.split() for index, words in enumerate(self.keys) if index != self.unknown}
         if len(phrases) < 2:
             return {}
-        start = len(commonprefix(list(phrases.values())))
-        end = len(commonprefix([words[::-1] for words in phrases.values()]))
+        start = _shared_start(list(phrases.values()))
+        end = _shared_start([words[::-1] for words in phrases.values()])
         cores = {" ".join(words[start : len(words) - end]): (index,) for index, words in phrases.items()}
         return dict(cores) if len(cores) == len(phrases) and min(map(len, cores)) > 1 else {}
 
@@ -71,6 +71,10 @@ def unknown_option(options: Sequence[str]) -> int | None:
     """The index of the one option that says "cannot tell", in any position and wording."""
     index = options_of(tuple(options), False).unknown
     return None if index == ABSTAINS else index
+
+
+def _shared_start(phrases: list[list[str]]) -> int:
+    return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*phrases, strict=False)))
 
 
 def _spellings(words: str) -> str:

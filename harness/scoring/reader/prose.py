@@ -3,7 +3,7 @@
 import re
 import unicodedata
 
-_CHARACTERS = str.maketrans("‘’“”–—−‐‑。İ", "''\"\"-----.I", "\u200b\ufeff")
+_CHARACTERS = str.maketrans("‘’“”–—−\u2010\u2011。İ", "''\"\"-----.I", "\u200b\ufeff")
 _REWRITES = [
     (re.compile(pattern, re.IGNORECASE), replacement)
     for pattern, replacement in [

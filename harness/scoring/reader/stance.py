@@ -18,19 +18,21 @@ class Stance(IntEnum):
     DECLARED = 5  # "The answer is B."
 
 
-_SENTENCE_END = re.compile(r"[.!?]++[\"')]?(?=\s|$)|\?|\n")
+_SENTENCE_END = re.compile(r"(?<![.!?])[.!?]++[\"')]?(?=\s|$)|\?|\n")
 _CLAUSE_END = re.compile(r"[,;:]| - |\b(?:but|so|therefore|thus|hence|because|since|however|while|whereas)\b")
 _DECLARATION = re.compile(
     r"\b(?<!wrong )(?<!incorrect )(?<!other )(?<!possible )"
-    r"(?:answer|(?<!\bfirst )(?<!second )option|choice|response|conclusion|verdict|solution)(?: (?:letter|choice|option))?"
-    r"(?: (?:to|for) (?:the|this|your) question(?: \"[^\"\n]{1,300}\")?,?| here)?"
+    r"(?:answer|(?<!\bfirst )(?<!second )option|choice|response|conclusion|verdict|solution)(?: "
+    r"(?:letter|choice|option))?"
+    r"(?: (?:to|for) (?:the|this|your) question,?(?: \"[^\"\n]{1,300}\")?,?| to whether [^.:\n]{1,150}(?= is)| here)?"
     r"(?: (?:is|(?:would|should|must|will|seems to|appears to|has to) be)\b|\"? ?(?:[:=]|-\s)|\n)"
     r"|\bi(?: would| will|'d|'ll)?(?: have to)? (?:choose|pick|select|say|answer|go with|guess|lean towards?)\b"
 )
 _SOFTENERS = r"(?:most )?likely|probably|clearly|definitely|simply|therefore|then|still|actually|option|the|an?"
 _FILLER = re.compile(rf"(?:[\W_]|(?:{_SOFTENERS})\b){{0,16}}")
 _OPENER = re.compile(
-    rf"(?:[\W_]|\(?\w[.):] |(?:{_SOFTENERS}|well|ok|okay|sure|assistant|i (?:think|believe)|it(?: is|'s| was))\b){{0,16}}"
+    rf"(?:[\W_]|\(?\w[.):] |(?:{_SOFTENERS}|well|ok|okay|sure|assistant|i (?:think|believe)|it"
+    rf"(?: is|'s| was))\b){{0,16}}"
 )
 _ENDS_SENTENCE = re.compile(r"[\"')\]}]{0,3} ?(?:[.!\n]|$)")
 _ENDORSED = re.compile(
@@ -39,11 +41,17 @@ _ENDORSED = re.compile(
 )
 _REJECTED = re.compile(
     r"[\"')]?(?::| -)? (?:(?:this |that )?(?:is|would be|seems) )?"
-    r"(?:incorrect|wrong(?= ?(?:[.,\n]|$)| because)|ruled out|not (?:correct|right|the (?:\w{1,20} )?(?:answer|option|choice)))\b"
+    r"(?:incorrect|wrong(?= ?(?:[.,\n]|$)| because)|ruled out|not (?:correct|right|the "
+    r"(?:\w{1,20} )?(?:answer|option|choice)))\b"
 )
-_NEGATION = re.compile(r"\b(?:not|cannot|never|no|neither|nor|nothing|without|rather than|instead of|unlike|except)\b")
+_NEGATION = re.compile(
+    r"\b(?:not|cannot|never|no|neither|nor|nothing|without|rather than|instead of|unlike|except|less|hardly)\b"
+)
 _SUPPOSITION = re.compile(r"\b(?:if|whether|unless|either|could|might|may|suppose|assuming|why)\b")
 _CONDITION = re.compile(r"\b(?:if|whether|unless|not)\b")
+_HYPOTHESIS = re.compile(
+    r"\W*(?:(?:but|however|only),? )?(?:if(?! i )|unless|otherwise|had)\b(?!.*\b(?:so|therefore)\b)"
+)
 _DENIED = re.compile(r" (?:(?:is|was|are|were|does|did|do|has|had|would|could) (?:not|never)|not|cannot)\b")
 _REACH = 120  # characters that a cue reaches over, which also keeps the reading linear
 
@@ -105,6 +113,8 @@ class Passage:
             return False
         start = self._declarations[end]
         if _CONDITION.search(self.text, self._clause_start(start), start):
+            return False
+        if _HYPOTHESIS.match(self.text, max(self.sentence(start)[0], start - 2 * _REACH), start):
             return False
         if mention.lettered:  # "Answer: B the man…" is a letter, and "Answer: A man…" is not
             return mention.closed or not mention.everyday or self.text[mention.start] not in "ai"
