@@ -1,0 +1,1 @@
+"""Grading stored replies with a second model."""

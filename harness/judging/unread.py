@@ -1,0 +1,67 @@
+"""A judge's reading of the replies that our reader left unread."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.benchmark import Benchmark
+from harness.items import Item
+from harness.judging.rubric import Rubric, case, said
+from harness.reporting.document import Block, Table, metric_table, with_interval
+from harness.scoring.choices import reading_of
+from harness.scoring.estimates import cluster_codes, rate
+from harness.scoring.metrics import Metric, Scores
+from harness.scoring.objects import read_object
+from harness.store.replies import Reply
+from harness.store.run import Run
+
+OTHER_RULES = ("_authors", "_first_letter")  # other people's rules, which no judge may improve
+
+
+@dataclass(kw_only=True)
+class Unread(Rubric):
+    wanted = "reply that the reader left unread"
+
+    def cases(self, reply: Reply) -> Iterator[Item]:
+        if not reply.options or not said(reply):
+            return
+        reading = reading_of(reply)
+        if reading.choice is None and not reading.abstained:
+            options = {f"Option {number}": option for number, option in enumerate(reply.options, 1)}
+            shown = {"Question": reply.prompt, **options, "Reply": said(reply)}
+            yield case(reply, shown, options=len(options), label=reply.label)
+
+    def grade(self, verdict: Reply) -> int | None:
+        """The number of the option, from 1. It is 0 where the reply chose none."""
+        number = (read_object(verdict, ["option"]) or {}).get("option")
+        return number if type(number) is int and 0 <= number <= (verdict.facts or {}).get("options", 0) else None
+
+    def figures(self, verdicts: Sequence[Reply], grades: NDArray[np.float64]) -> list[Metric]:
+        clusters = cluster_codes(verdict.cluster_name for verdict in verdicts)
+        right = np.array([(verdict.facts or {}).get("label") for verdict in verdicts], dtype=np.float64) + 1
+        columns = {
+            "judged_read_rate": np.where(np.isnan(grades), np.nan, grades > 0),
+            "judged_right_rate": np.where(np.isnan(grades + right), np.nan, grades == right),
+        }
+        return [Metric.of(name, {}, rate(column, clusters)) for name, column in columns.items()]
+
+    def blocks(self, scores: Scores) -> list[Block]:
+        caption = "Of the unread replies, those in which the judge found an option, and the right one"
+        return [metric_table(caption, scores, ["judged_read_rate", "judged_right_rate"], [{}])]
+
+    def beside(self, judged: Run, benchmark: Benchmark, scores: Scores, verdicts: Sequence[Reply]) -> list[Block]:
+        chosen = {verdict.id: number for verdict in verdicts if (number := self.grade(verdict))}
+        as_read = [
+            replace(reply, reply=reply.options[chosen[reply.id] - 1], letters=False) if reply.id in chosen else reply
+            for reply in judged.replies
+        ]
+        rows = [
+            [metric.name, with_interval(own), with_interval(metric)]
+            for metric in benchmark.score(as_read)
+            if not metric.slice and not metric.name.endswith(OTHER_RULES)
+            if (own := scores.get(metric.name)).value != metric.value
+        ]
+        caption = "What would move if the judge's readings counted"
+        return [Table(caption, ["metric", "our reader", "with the judge"], rows)] if rows else []
