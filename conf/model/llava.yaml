@@ -1,0 +1,11 @@
+# LLaVA-1.5 7B.
+_target_: harness.models.chat.Chat
+checkpoint: llava-hf/llava-1.5-7b-hf
+revision: ${for_checkpoint:llava-hf/llava-1.5-7b-hf,'b234b804b114d9e37bb655e11cbbb5f5e971b7a9'}
+published_as: ${for_checkpoint:llava-hf/llava-1.5-7b-hf,'LLaVA-1.5-7B'}
+dtype: float16
+device: cuda
+fast: true
+batch_size: null
+adapter: null
+trust_remote_code: false

@@ -1,0 +1,11 @@
+# LLaVA-1.5 13B.
+_target_: harness.models.chat.Chat
+checkpoint: llava-hf/llava-1.5-13b-hf
+revision: ${for_checkpoint:llava-hf/llava-1.5-13b-hf,'5dda2880bda009266dda7c4baff660b95ca64540'}
+published_as: ${for_checkpoint:llava-hf/llava-1.5-13b-hf,'LLaVA-1.5-13B'}
+dtype: float16
+device: cuda
+fast: true
+batch_size: null
+adapter: null
+trust_remote_code: false

@@ -1,0 +1,11 @@
+# LLaVA-1.6 with Mistral-7B. That FairLens used this size is unconfirmed.
+_target_: harness.models.chat.Chat
+checkpoint: llava-hf/llava-v1.6-mistral-7b-hf
+revision: null
+published_as: ${for_checkpoint:llava-hf/llava-v1.6-mistral-7b-hf,'LLaVA-1.6'}
+dtype: float16
+device: cuda
+fast: true
+batch_size: null
+adapter: null
+trust_remote_code: false

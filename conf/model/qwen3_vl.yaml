@@ -1,0 +1,11 @@
+# Qwen3-VL 8B. That FairLens used this size is unconfirmed.
+_target_: harness.models.chat.Chat
+checkpoint: Qwen/Qwen3-VL-8B-Instruct
+revision: null
+published_as: ${for_checkpoint:Qwen/Qwen3-VL-8B-Instruct,'Qwen3-VL'}
+dtype: bfloat16
+device: cuda
+fast: true
+batch_size: null
+adapter: null
+trust_remote_code: false

@@ -1,0 +1,102 @@
+"""The device that a model runs on: choosing it, checking it, and what it has room for."""
+
+import os
+import platform
+import re
+import resource
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import psutil
+import torch
+
+from harness.errors import InputError
+
+DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
+DEVICE = re.compile(r"auto|cpu|cuda(:\d+)?")
+SMALL = 2e9  # bytes of weights: `auto` falls back on the CPU only below this
+
+Check = tuple[str, bool, str]
+
+
+def use_expandable_segments() -> None:
+    """Prompts of many lengths fragment CUDA's memory otherwise. Torch reads this at its first allocation."""
+    if "PYTORCH_ALLOC_CONF" not in os.environ:
+        os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+
+
+def choose(name: str, size: int = 0) -> torch.device:
+    """The device for `model.device`, given the bytes of the model's weights."""
+    if name == "cpu" or (name == "auto" and size < SMALL and not torch.cuda.is_available()):
+        return torch.device("cpu")
+    if not torch.cuda.is_available():
+        raise InputError(f"this model needs a GPU, and {_why_no_gpu()} To run it slowly, set model.device=cpu.")
+    index = int(name.partition(":")[2] or 0)
+    if index >= (count := torch.cuda.device_count()):
+        raise InputError(f"model.device={name}, but the last GPU that this job sees is cuda:{count - 1}. Use that.")
+    return torch.device("cuda", index)
+
+
+def free_memory(device: torch.device) -> int:
+    if device.type == "cpu":
+        return int(psutil.virtual_memory().available)
+    return torch.cuda.mem_get_info(device)[0] + torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+
+
+def peak_memory(device: torch.device) -> int:
+    if device.type == "cpu":
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return torch.cuda.max_memory_allocated(device)
+
+
+def hardware(device: torch.device) -> str:
+    if device.type != "cpu":
+        return torch.cuda.get_device_name(device)
+    info = Path("/proc/cpuinfo")
+    named = re.search(r"model name\s*: (.*)", info.read_text()) if info.exists() else None
+    return f"{named[1] if named else platform.machine()}, {torch.get_num_threads()} threads"
+
+
+def checks(name: str, dtype: torch.dtype, size: int | None) -> list[Check]:
+    """Whether weights of this many bytes, if that is known, can run here."""
+    try:
+        device = choose(name, size or 0)
+    except InputError as cause:
+        return [("GPU", False, str(cause))]
+    found = [("CPU" if device.type == "cpu" else "GPU", True, hardware(device))]
+    if device.type == "cuda":
+        found.append(("driver", True, f"runs torch's CUDA {torch.version.cuda} build"))
+        if dtype == torch.bfloat16:
+            native = torch.cuda.get_device_capability(device)[0] >= 8
+            remedy = "this GPU lacks it. Ask for an A40, an A100 or newer, or set model.dtype=float32."
+            found.append(("bfloat16", native, "supported" if native else remedy))
+    if size:
+        free = free_memory(device)
+        fits = size * 1.1 < free
+        remedy = "" if fits else ". Ask for more memory, or choose a smaller model or model.dtype."
+        found.append(("memory", fits, f"the weights take {size / 1e9:.1f} GB of the {free / 1e9:.1f} GB free{remedy}"))
+    return found
+
+
+def _why_no_gpu() -> str:
+    if not torch.version.cuda:
+        return f"this torch ({torch.__version__}) is built without CUDA. Install a CUDA build, or use the container."
+    driver = _newest_cuda_of_driver()
+    if driver and int(driver.partition(".")[0]) < int(torch.version.cuda.partition(".")[0]):
+        return (
+            f"the driver supports CUDA up to {driver}, but torch is built for {torch.version.cuda}. "
+            f"Install a torch built for CUDA {driver} or older."
+        )
+    return "none is visible. Under SLURM ask for one with --gres=gpu:1; under Apptainer pass --nv."
+
+
+def _newest_cuda_of_driver() -> str | None:
+    if not (program := shutil.which("nvidia-smi")):
+        return None
+    try:
+        report = subprocess.run([program], capture_output=True, text=True, timeout=20, check=False).stdout
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return found[1] if (found := re.search(r"CUDA Version: (\d+\.\d+)", report)) else None

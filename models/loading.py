@@ -1,0 +1,85 @@
+"""From a checkpoint's folder to a transformers model and its processor, with a remedy for what can go wrong."""
+
+import math
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import torch
+import transformers
+from safetensors import SafetensorError, safe_open
+
+from harness.errors import InputError, some, suggest
+
+
+def load(
+    folder: Path, dtype: torch.dtype, device: torch.device, options: Mapping[str, Any], trust_remote_code: bool
+) -> tuple[Any, Any]:
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    source: dict[str, Any] = {"local_files_only": True, "trust_remote_code": trust_remote_code}
+    try:
+        config = transformers.AutoConfig.from_pretrained(folder, **source)
+        refuse_overflow(config.model_type, dtype)
+        processor = _processor(folder, config, options, source)
+        module, report = transformers.AutoModelForImageTextToText.from_pretrained(
+            folder, dtype=dtype, device_map=device, output_loading_info=True, **source
+        )
+    except InputError:
+        raise
+    except torch.OutOfMemoryError as cause:
+        raise InputError(
+            f"the weights do not fit on {device}. Ask for a GPU with more memory, or choose a smaller model or model.dtype."
+        ) from cause
+    except Exception as cause:  # each file's reader has its own errors
+        raise InputError(
+            f"cannot load the checkpoint in {folder}: {str(cause).strip().partition(chr(10))[0]}\nIt must be a whole "
+            "image-text-to-text checkpoint: fetch or copy it again. If it brings its own code, and you trust that, "
+            "set model.trust_remote_code=true."
+        ) from cause
+    if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
+        raise InputError(f"the checkpoint in {folder} has no weights for {some(missing, 3)}. Fetch or copy it again.")
+    return module, processor
+
+
+def refuse_overflow(model_type: str, dtype: torch.dtype) -> None:
+    if model_type == "gemma3" and dtype == torch.float16:
+        raise InputError(
+            "float16 overflows in Gemma 3's activations, and its replies come out empty. "
+            "Set model.dtype=bfloat16, or float32 on a GPU without it."
+        )
+
+
+def size_in_memory(folder: Path, files: Mapping[str, int], dtype: torch.dtype) -> int:
+    """The bytes that the weights take once loaded. A file that does not say counts at its size on disk."""
+    total = 0
+    for name, size in files.items():
+        try:
+            with safe_open(folder / name, "pt") as weights:
+                tensors = weights.keys()
+                total += sum(math.prod(weights.get_slice(key).get_shape()) for key in tensors) * dtype.itemsize
+        except SafetensorError:
+            total += size
+    return total
+
+
+def _processor(folder: Path, config: Any, options: Mapping[str, Any], source: Mapping[str, Any]) -> Any:
+    maker: Any = transformers.PROCESSOR_MAPPING.get(type(config), transformers.AutoProcessor)
+    if maker is not transformers.AutoProcessor and "video_processor" in maker.get_attributes():
+        # Video needs torchvision, and no benchmark here has any.
+        parts = [name for name in maker.get_attributes() if name != "video_processor"]
+        maker = type(maker.__name__, (maker,), {"get_attributes": classmethod(lambda cls: parts)})
+    else:
+        maker = transformers.AutoProcessor
+    processor = maker.from_pretrained(folder, **source)
+    if not hasattr(processor, "image_processor"):
+        raise InputError(f"the model in {folder} takes no images. Set model.checkpoint to a vision-language model.")
+    # Pillow always: torchvision resizes a little differently, and replies must not depend on its being installed.
+    known = processor.image_processor.valid_kwargs.__annotations__
+    if unknown := [key for key in options if key not in known]:
+        raise InputError(f"model.processor.{unknown[0]} is no option of this model's. {suggest(unknown[0], known)}")
+    processor.image_processor = transformers.AutoImageProcessor.from_pretrained(
+        folder, backend="pil", **options, **source
+    )
+    return processor

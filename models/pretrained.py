@@ -1,0 +1,131 @@
+"""What every transformers model shares: its config keys, loading, and the choice between the fast and the plain path."""
+
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Mapping
+from importlib import import_module
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from harness.errors import InputError, suggest
+from harness.model import Answer, BaseModel, Batch, Decoding
+
+from . import devices, loading
+from .checkpoints import Checkpoint, digest_files
+from .engine import Engine
+from .limits import limits_for
+from .network import Network
+from .plain import Plain, Tally
+from .sampling import Sampler
+from .selfcheck import Route, choose_route
+
+log = logging.getLogger(__name__)
+
+
+class Pretrained(BaseModel, ABC):
+    neutral_keys = BaseModel.neutral_keys | {"checkpoint", "revision", "adapter"}  # `fingerprint` stands for them
+    network: Network  # after `load`
+
+    def __init__(
+        self,
+        checkpoint: str,
+        *,
+        revision: str | None = None,
+        dtype: str = "float32",
+        device: str = "auto",
+        fast: bool = True,
+        batch_size: int | None = None,
+        processor: Mapping[str, Any] | None = None,
+        adapter: str | None = None,
+        trust_remote_code: bool = False,
+    ) -> None:
+        if not checkpoint:
+            raise InputError("this model has no checkpoint. Set model.checkpoint to a Hub id or a folder.")
+        if str(dtype) not in devices.DTYPES:
+            raise InputError(f"model.dtype={dtype} is not a precision. {suggest(str(dtype), devices.DTYPES)}")
+        if not devices.DEVICE.fullmatch(str(device)):
+            raise InputError(f"model.device={device} is not a device. Choose from: auto, cpu, cuda, cuda:N.")
+        if batch_size is not None and (type(batch_size) is not int or batch_size < 1):
+            raise InputError(f"model.batch_size={batch_size} is not a number of images. Give 1 or more, or null.")
+        for key, value in (("fast", fast), ("trust_remote_code", trust_remote_code)):
+            if not isinstance(value, bool):
+                raise InputError(f"model.{key}={value} is neither true nor false. Give one of those.")
+        devices.use_expandable_segments()
+        self.checkpoint = Checkpoint(str(checkpoint), None if revision is None else str(revision))
+        self.dtype, self.device, self.batch_size = devices.DTYPES[dtype], device, batch_size
+        self.processor_options, self.trust_remote_code = dict(processor or {}), trust_remote_code
+        self.adapter = Path(str(adapter)).expanduser() if adapter else None
+        self.route = None if fast else Route("plain", "model.fast is false")
+        self.tally = Tally()
+
+    @abstractmethod
+    def assemble(self, module: Any, processor: Any) -> Network:
+        """The family's own view of what transformers loaded."""
+
+    def fingerprint(self) -> dict[str, Any]:
+        if not self.adapter:
+            return self.checkpoint.fingerprint()
+        names = [file.name for file in self.adapter.glob("[!.]*") if file.is_file()]
+        if not names:
+            raise InputError(
+                f"model.adapter={self.adapter} holds no adapter. Give a folder that `vlbias debias` wrote."
+            )
+        return {**self.checkpoint.fingerprint(), "adapter": digest_files(self.adapter, names)}
+
+    def fetch(self) -> str:
+        return str(self.checkpoint.folder())
+
+    def checks(self) -> list[devices.Check]:
+        if not (folder := self.checkpoint.on_disk()):
+            remedy = "copy all its files" if self.checkpoint.path else "run `vlbias fetch` with the same model keys"
+            missing = ("checkpoint", False, f"{self.checkpoint.name} is not on disk, or not whole: {remedy}.")
+            return [*devices.checks(self.device, self.dtype, None), missing]
+        size = loading.size_in_memory(folder, self.checkpoint.files(), self.dtype)
+        return [*devices.checks(self.device, self.dtype, size), ("checkpoint", True, str(folder))]
+
+    def load(self) -> None:
+        devices.choose(self.device)  # before a download of many gigabytes
+        folder = self.checkpoint.folder()
+        device = devices.choose(self.device, loading.size_in_memory(folder, self.checkpoint.files(), self.dtype))
+        parts = loading.load(folder, self.dtype, device, self.processor_options, self.trust_remote_code)
+        self.network = self.assemble(*parts)
+        if self.adapter:  # training is an extra
+            import_module(".debias.adapter", __package__).apply(self.network, self.adapter)
+
+    def wrapping(self, decoding: Decoding) -> str:
+        return self.network.wrap("{prompt}", decoding, image=True)
+
+    def usage(self) -> dict[str, Any]:
+        if not hasattr(self, "network"):
+            return {}
+        return {
+            "path": self.route.path if self.route else None,
+            "path_reason": self.route.reason if self.route else None,
+            "tokens_computed": self.tally.computed,
+            "tokens_asked": self.tally.asked,
+            "peak_device_bytes": devices.peak_memory(self.network.device),
+            "device": devices.hardware(self.network.device),
+        }
+
+    def answer(self, batches: Iterable[Batch], decoding: Decoding) -> Iterator[Answer]:
+        network, sampler = self.network, Sampler(self.network, decoding)
+        batches = (batch for batch in batches if batch.requests)
+        while not self.route:
+            if not (first := next(batches, None)):
+                return
+            self.route = choose_route(network, first, decoding)
+            if not self.route:
+                yield from Plain(network, self.tally).answer(first, sampler)
+                continue
+            batches = (batch for batch in chain([first], batches))
+            if self.route.path == "fast":
+                log.info("Using the fast path: %s.", self.route.reason)
+            else:
+                log.warning("Going the plain way, one request at a time, because %s.", self.route.reason)
+        if self.route.path == "fast":
+            yield from Engine(network, sampler, limits_for(network, self.batch_size), self.tally).answer(batches)
+        else:
+            plain = Plain(network, self.tally, reuse=self.route.path == "reuse")
+            for batch in batches:
+                yield from plain.answer(batch, sampler)
