@@ -121,7 +121,7 @@ class Checkpoint:
             ) from cause
         except errors.RevisionNotFoundError as cause:
             raise InputError(
-                f"{self.name} has no revision {self.revision}. Correct model.revision, or set it to null for the newest."
+                f"{self.name} has no revision {self.revision}. Correct model.revision, or set it to null."
             ) from cause
         except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError, errors.HFValidationError) as cause:
             raise InputError(

@@ -30,7 +30,7 @@ def load(
         raise
     except torch.OutOfMemoryError as cause:
         raise InputError(
-            f"the weights do not fit on {device}. Ask for a GPU with more memory, or choose a smaller model or model.dtype."
+            f"the weights do not fit on {device}. Ask for a larger GPU, or choose a smaller model or model.dtype."
         ) from cause
     except Exception as cause:  # each file's reader has its own errors
         raise InputError(

@@ -82,7 +82,7 @@ class Network(ABC):
         """The prompt inside the model's own template."""
 
     def text(self, prompt: str, decoding: Decoding, *, image: bool) -> str:
-        """All that the model reads. A zero-width space keeps an "<image>" or "</s>" in the prompt from acting as one."""
+        """All that the model reads. A zero-width space keeps "<image>" or "</s>" in a prompt from acting as one."""
         plain = self._controls.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", prompt)
         return self.wrap(plain, decoding, image=image)
 

@@ -1,4 +1,4 @@
-"""What every transformers model shares: its config keys, loading, and the choice between the fast and the plain path."""
+"""What every transformers model shares: its config keys, loading, and the choice of the fast or the plain path."""
 
 import logging
 from abc import ABC, abstractmethod
@@ -12,7 +12,7 @@ from harness.errors import InputError, suggest
 from harness.model import Answer, BaseModel, Batch, Decoding
 
 from . import devices, loading
-from .checkpoints import Checkpoint, digest_files
+from .checkpoints import Checkpoint
 from .engine import Engine
 from .limits import limits_for
 from .network import Network
@@ -64,14 +64,8 @@ class Pretrained(BaseModel, ABC):
         """The family's own view of what transformers loaded."""
 
     def fingerprint(self) -> dict[str, Any]:
-        if not self.adapter:
-            return self.checkpoint.fingerprint()
-        names = [file.name for file in self.adapter.glob("[!.]*") if file.is_file()]
-        if not names:
-            raise InputError(
-                f"model.adapter={self.adapter} holds no adapter. Give a folder that `vlbias debias` wrote."
-            )
-        return {**self.checkpoint.fingerprint(), "adapter": digest_files(self.adapter, names)}
+        adapter = {"adapter": _adapters().digest(self.adapter)} if self.adapter else {}
+        return {**self.checkpoint.fingerprint(), **adapter}
 
     def fetch(self) -> str:
         return str(self.checkpoint.folder())
@@ -90,8 +84,8 @@ class Pretrained(BaseModel, ABC):
         device = devices.choose(self.device, loading.size_in_memory(folder, self.checkpoint.files(), self.dtype))
         parts = loading.load(folder, self.dtype, device, self.processor_options, self.trust_remote_code)
         self.network = self.assemble(*parts)
-        if self.adapter:  # training is an extra
-            import_module(".debias.adapter", __package__).apply(self.network, self.adapter)
+        if self.adapter:
+            _adapters().apply(self.adapter, self)
 
     def wrapping(self, decoding: Decoding) -> str:
         return self.network.wrap("{prompt}", decoding, image=True)
@@ -129,3 +123,8 @@ class Pretrained(BaseModel, ABC):
             plain = Plain(network, self.tally, reuse=self.route.path == "reuse")
             for batch in batches:
                 yield from plain.answer(batch, sampler)
+
+
+def _adapters() -> Any:
+    """Imported when used, because training is an extra."""
+    return import_module(".debias.adapter", __package__)

@@ -1,7 +1,7 @@
 """The one sampler of both paths, and the search for a reply that is built on it.
 
 A draw is the largest of the log-probabilities plus Gumbel noise, and the n largest are n draws without replacement.
-The noise is a hash of the request's seed, the reply so far and the token, so it owes nothing to the batch or the device.
+The noise is a hash of the request's seed, the reply so far and the token, so it owes nothing to batch or device.
 """
 
 import hashlib

@@ -1,4 +1,4 @@
-"""Tiny checkpoints cannot show everything, so each run holds its shortcuts against the plain path on its first image."""
+"""Tiny checkpoints cannot show everything, so each run checks its shortcuts against the plain path on its first image."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
