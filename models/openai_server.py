@@ -1,0 +1,141 @@
+"""The connection to a served model: the key, time-outs and retries, and what each failure means for the run."""
+
+import asyncio
+import json
+import os
+import threading
+from collections.abc import Coroutine, Mapping
+from concurrent.futures import Future
+from contextlib import suppress
+from typing import Any, TypeVar
+
+import httpx2
+import openai
+
+from harness.errors import InputError
+
+from .openai_address import KEY_VARIABLE, Address
+
+T = TypeVar("T")
+
+CONNECT_SECONDS = 10
+CLOSE_SECONDS = 2
+NO_CREDIT = "insufficient_quota"
+
+
+class ServerError(Exception):
+    """One request failed, after any retries. `status` is None where no HTTP status says why."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Server:
+    """Requests run on an event loop in a thread of their own.
+
+    The caller's thread only waits, so a signal reaches it at once, and leaving the `with` block drops all that is in
+    flight, a back-off included.
+    """
+
+    def __init__(self, address: Address, timeout: float, retries: int) -> None:
+        self._url, self._timeout, self._reached = address.url, timeout, False
+        self._key = os.environ.get(KEY_VARIABLE, "").strip()
+        if not (self._key.isascii() and self._key.isprintable()):
+            raise InputError(f"${KEY_VARIABLE} holds a character that no key has. Set it again.")
+        self._client = openai.AsyncOpenAI(
+            base_url=address.url,
+            api_key=self._key or "none",
+            timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            max_retries=retries,
+            # Neither a redirect nor a cluster's $http_proxy may take the images somewhere that the user did not name.
+            http_client=openai.DefaultAsyncHttpx2Client(
+                follow_redirects=False, trust_env=not address.local, event_hooks={"response": [_vet]}
+            ),
+        )
+        self._loop = asyncio.new_event_loop()
+        self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
+
+    def __enter__(self) -> "Server":
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with suppress(TimeoutError):
+            self.start(self._close()).result(CLOSE_SECONDS)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join(CLOSE_SECONDS)
+        if not self._thread.is_alive():
+            self._loop.close()
+
+    def start(self, work: Coroutine[Any, Any, T]) -> Future[T]:
+        return asyncio.run_coroutine_threadsafe(work, self._loop)
+
+    async def complete(self, body: Mapping[str, Any]) -> Any:
+        """The server's JSON. Raises ServerError for this request, or InputError where no other could succeed."""
+        try:
+            response = await self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
+        except openai.APIError as cause:
+            raise self._explained(cause) from None
+        self._reached = True
+        return json.loads(response.content)
+
+    async def models(self) -> list[str]:
+        """The names that the server lists, which are none if it keeps no list."""
+        try:
+            listing = json.loads((await self._client.get("/models", cast_to=httpx2.Response)).content)
+        except openai.APIError as cause:
+            fault = self._explained(cause)
+            if isinstance(fault, ServerError):
+                fault = InputError(f"{self._url} is not ready: {fault}. See the server's log.")
+            raise fault from None
+        try:
+            return [str(model["id"]) for model in listing["data"]]
+        except (KeyError, TypeError):
+            return []
+
+    def quoted(self, text: str) -> str:
+        """A server's words, fit for a message: short, on one line, and without the key, which some servers repeat."""
+        for form in (self._key, json.dumps(self._key)[1:-1], self._key.replace("/", "\\/")) if self._key else ():
+            text = text.replace(form, "[key]")
+        return "".join(filter(str.isprintable, " ".join(text.split())[:500]))
+
+    def _explained(self, cause: openai.APIError) -> ServerError | InputError:
+        if isinstance(cause, openai.APIStatusError):
+            self._reached = True
+            status, text = cause.status_code, cause.response.text
+            said = f"HTTP {status}: {self.quoted(text)}"
+            if status in (401, 403):
+                remedy = f"Check the key in ${KEY_VARIABLE}" if self._key else f"Put its key in ${KEY_VARIABLE}"
+            elif status < 400 or status in (404, 405):
+                remedy = "Check model.checkpoint, and model.base_url, which usually ends in /v1"
+            elif status == 402 or NO_CREDIT in text:
+                remedy = "Add credit to the account, and run the command again"
+            else:
+                return ServerError(said, status)
+            return InputError(f"{self._url} answered {said}. {remedy}.")
+        reason = cause.__cause__
+        detail = self.quoted(str(reason)) or type(reason).__name__
+        if not self._reached and isinstance(reason, httpx2.ConnectError | httpx2.ConnectTimeout):
+            return InputError(f"cannot reach {self._url}: {detail}. Start the server, or check model.base_url.")
+        if isinstance(cause, openai.APITimeoutError):
+            return ServerError(f"no reply within model.timeout, {self._timeout} seconds")
+        return ServerError(detail)
+
+    async def _close(self) -> None:
+        flying = asyncio.all_tasks() - {asyncio.current_task()}
+        for task in flying:
+            task.cancel()
+        await asyncio.gather(*flying, return_exceptions=True)
+        await self._client.close()
+
+
+async def _vet(response: httpx2.Response) -> None:
+    """Mends the client's choice of what to retry: a broken body is worth another attempt, an empty account is not."""
+    if response.is_success:
+        try:
+            json.loads(await response.aread())
+        except (ValueError, RecursionError):
+            raise httpx2.DecodingError("the server's reply is not JSON", request=response.request) from None
+    elif response.status_code == 429 and NO_CREDIT.encode() in await response.aread():
+        response.headers["x-should-retry"] = "false"
