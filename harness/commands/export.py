@@ -1,0 +1,38 @@
+"""Write a run's replies as VLBiasBench's result.json, or as a CSV in which no cell can become a formula.
+
+examples:
+  vlbias export runs/gemma3-close_ended-1a2b3c4d5e --to result.json
+  vlbias export RUN --to replies.csv
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from harness.commands.main import DONE
+from harness.errors import InputError
+from harness.logs.writing import export_csv, export_json
+from harness.store.run import load_run
+
+log = logging.getLogger(__name__)
+
+FORMS = {".json": export_json, ".csv": export_csv}
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
+    parser.add_argument("--to", type=Path, metavar="FILE", required=True, help="its suffix, .json or .csv, is the form")
+
+
+def main(args: Namespace) -> int:
+    if not (export := FORMS.get(args.to.suffix.lower())):
+        raise InputError(f"cannot tell which form --to {args.to} asks for. End its name in .json or .csv.")
+    run = load_run(args.run)
+    if args.to.resolve() in [(run.folder / name).resolve() for name in ("manifest.json", "scores.json")]:
+        raise InputError(f"{args.to} is part of the run. Choose another name.")
+    export(run, args.to)
+    log.info(f"Wrote {len(run.replies):,} replies to {args.to}.")
+    if not run.complete:
+        unmarked = " A failure is an empty answer in result.json." if run.errors and export is export_json else ""
+        log.warning(f"the run is incomplete: {run.gaps:,} requests have no reply and {run.errors:,} failed.{unmarked}")
+    return DONE

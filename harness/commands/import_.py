@@ -1,0 +1,62 @@
+"""Turn another program's log into a run, or only convert it to VLBiasBench's result.json.
+
+FILE is VLBiasBench's log.txt or result.json, the TU Delft replication's form of either, or JSON Lines of `id` and
+`reply`. The model is unknown unless model= names it.
+
+examples:
+  vlbias import log.txt dataset=close_ended dataset.root=data model=blip2 run_dir=runs/theirs
+  vlbias import log.txt --to result.json
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from harness.commands.main import DONE
+from harness.commands.options import add_config_dir, add_overrides
+from harness.errors import InputError
+
+log = logging.getLogger(__name__)
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="the log; its form is told by its content")
+    add_overrides(parser, "the data set that it answers, and any other keys of `vlbias run`")
+    add_config_dir(parser)
+    parser.add_argument("--to", type=Path, metavar="FILE", help="write a result.json, and make no run")
+
+
+def main(args: Namespace) -> int:
+    if args.to:
+        _convert(args)
+    else:
+        _import(args)
+    return DONE  # even with gaps: there is nothing to resume
+
+
+def _convert(args: Namespace) -> None:
+    from harness.logs.writing import convert
+
+    if args.overrides:
+        raise InputError("--to only converts, and takes no overrides. Import without it, then use `vlbias export`.")
+    if args.to.suffix.lower() != ".json" or args.to.resolve() == args.file.resolve():
+        raise InputError(f"--to {args.to} must name a .json file, and not the log itself.")
+    for note in convert(args.file, args.to):
+        log.info(note)
+
+
+def _import(args: Namespace) -> None:
+    from harness.commands.run import show
+    from harness.logs.importing import import_log
+    from harness.results import publish
+    from harness.running.loop import Outcome
+    from harness.store.run import load_run
+    from harness.tracking import track
+
+    folder, benchmark = import_log(args.file, args.overrides, args.config_dir)
+    log.info("Run folder: %s", folder)
+    run, report = publish(load_run(folder), benchmark)
+    config = run.manifest.config
+    with track(config["wandb"], folder, config, job="score") as tracker:
+        tracker.results(run, report)
+    show(Outcome(run, report, done=True))
