@@ -1,0 +1,48 @@
+"""Download a model or a data set for nodes without internet, or unpack a data set that you downloaded.
+
+examples:
+  vlbias fetch model=blip2,gemma3
+  vlbias fetch dataset=close_ended --archive ~/Downloads/close_ended.zip
+"""
+
+import re
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from harness.benchmark import Benchmark
+from harness.cluster.archive import unpack
+from harness.commands.main import DONE
+from harness.commands.options import add_config_dir, add_overrides
+from harness.config import compose, construct, sweep
+from harness.errors import InputError
+from harness.model import BaseModel
+
+
+def arguments(parser: ArgumentParser) -> None:
+    add_overrides(parser)
+    add_config_dir(parser)
+    parser.add_argument("--archive", type=Path, metavar="FILE", help="a zip or tar file to unpack into dataset.root")
+
+
+def main(args: Namespace) -> int:
+    groups = ("model", "dataset")
+    named = {re.split(r"[.=]", override.lstrip("+~"))[0] for override in args.overrides}
+    wanted = groups if "experiment" in named else [group for group in groups if group in named] or groups
+    configs = [compose(one, args.config_dir) for one in sweep(args.overrides, args.config_dir)]
+    models, datasets = (
+        list({repr(config[group]): config[group] for config in configs}.values()) if group in wanted else []
+        for group in groups
+    )
+    if args.archive and (len(datasets) != 1 or datasets[0].get("root") is None):
+        raise InputError("--archive needs one data set that has a dataset.root. Add, for example, dataset=close_ended.")
+
+    for model in models:
+        print(f"{model['name']}: {construct(model, BaseModel).fetch()}", flush=True)
+    for dataset in datasets:
+        benchmark = construct(dataset, Benchmark)  # type: ignore[type-abstract]
+        if args.archive:
+            print(f"{dataset['name']}: {unpack(args.archive.expanduser(), benchmark.folder)}", flush=True)
+            print(f"{dataset['name']}: {len(benchmark.items(configs[0]['seed'])):,} items found")
+        else:
+            print(f"{dataset['name']}: {benchmark.fetch()}", flush=True)
+    return DONE

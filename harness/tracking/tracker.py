@@ -1,0 +1,178 @@
+"""The W&B runs of one process."""
+
+import hashlib
+import json
+import logging
+import os
+import shlex
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from harness.errors import InputError
+from harness.reporting.document import Report
+from harness.store.manifest import Manifest
+from harness.store.run import Run
+from harness.tracking import content
+from harness.tracking.mode import choose_mode
+
+if TYPE_CHECKING:
+    import wandb
+
+log = logging.getLogger(__name__)
+
+START_SECONDS = 30
+FINISH_SECONDS = 60  # well within the five minutes between SLURM's warning and its kill
+WHOLE = ""  # the part that is the run itself, and not one of its shards or a later job on it
+
+
+class Tracker:
+    """Progress goes to this process's part. Results go to the run as a whole, whichever process has them."""
+
+    def __init__(
+        self, mode: str, settings: Mapping[str, Any], folder: Path, config: Mapping[str, Any], part: str, job: str
+    ) -> None:
+        self._mode, self._settings, self._folder, self._config = mode, settings, folder.absolute(), config
+        self._part, self._job = part, job
+        self._runs: dict[str, wandb.Run] = {}
+        self._failed = False
+
+    def progress(self, figures: Mapping[str, float]) -> None:
+        if self._mode != "disabled" and not self._failed:
+            with self._guarded():
+                self._run(self._part).log({f"progress/{name}": value for name, value in figures.items()})
+
+    def results(self, run: Run, report: Report) -> None:
+        if self._mode == "disabled" or self._failed or run.scores is None:
+            return
+        with self._guarded():
+            import wandb
+
+            # report.individuals opens the local report to single replies; it does not ask to upload them.
+            private = report.real_people or self._config.get("report", {}).get("individuals")
+            with_replies = not private or self._settings.get("replies_about_real_people") is True
+            whole = self._run(WHOLE)
+            whole.summary.update(content.summary(run, run.scores))
+            grids = content.tables(run, run.scores, report, with_replies=with_replies)
+            whole.log({
+                name: wandb.Table(columns=list(header), data=[list(row) for row in rows])
+                for name, (header, rows) in grids.items()
+            })  # fmt: skip
+            artifact = wandb.Artifact(f"scores-{whole.id}", type="scores")
+            for name in ("scores.json", "manifest.json"):
+                artifact.add_file(str(self._folder / name))
+            whole.log_artifact(artifact)
+
+    def close(self, exit_code: int) -> None:
+        for run in self._runs.values():
+            with self._guarded():
+                run.finish(exit_code)
+        if self._runs and self._mode == "offline" and not self._failed:
+            log.info("W&B: %s", self._how_to_sync())
+
+    def _run(self, part: str) -> "wandb.Run":
+        if part not in self._runs:
+            import wandb
+
+            home = Path(os.environ.get("WANDB_DIR") or self._folder)
+            name = run_id(self._folder)
+            self._runs[part] = run = wandb.init(
+                mode="online" if self._mode == "online" else "offline",
+                project=self._settings.get("project"),
+                entity=self._settings.get("entity"),
+                id="-".join(filter(None, [name, part])),
+                name=" ".join(filter(None, [self._folder.name, part])),
+                group=name,
+                job_type=("shard" if self._job == "run" else self._job) if part else "run",
+                config=dict(self._config),
+                dir=home,
+                resume="allow" if self._mode == "online" else None,
+                reinit="create_new",
+                settings=_quiet_settings(),
+            )
+            if run.url:
+                log.info("W&B: %s", run.url)
+        return self._runs[part]
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as cause:
+            if not self._failed:
+                reason = f"{type(cause).__name__}: {cause}".splitlines()[0]
+                log.warning("W&B failed (%s). The run loses nothing: %s", reason, self._how_to_sync())
+            self._failed = True
+
+    def _how_to_sync(self) -> str:
+        if (self._folder / "manifest.json").exists():
+            command = f"vlbias score {shlex.quote(str(self._folder))} wandb.mode=online"
+        else:
+            command = f"wandb sync {shlex.quote(os.environ.get('WANDB_DIR') or str(self._folder))}/wandb/*run-*"
+        return f"to upload it later, from a machine with internet, run: {command}"
+
+
+@contextmanager
+def track(
+    settings: Mapping[str, Any],
+    folder: Path,
+    config: Mapping[str, Any],
+    *,
+    shard: tuple[int, int] | None = None,
+    job: str = "run",
+) -> Iterator[Tracker]:
+    """`settings` is the config's `wandb` block, `shard` an index and a count, and `job` the command."""
+    choice = choose_mode(settings.get("mode"))
+    log.log(logging.INFO if choice.as_wished else logging.WARNING, "W&B: %s.", choice)
+    parts = [] if job in ("run", "score") else [job]
+    parts += ["shard-{}-of-{}".format(*shard)] if shard else []
+    tracker = Tracker(choice.mode, settings, folder, config, "-".join(parts), job)
+    with _staged_in(folder.absolute() / "wandb"):
+        exit_code = 1
+        try:
+            yield tracker
+            exit_code = 0
+        finally:
+            tracker.close(exit_code)
+
+
+def run_id(folder: Path) -> str:
+    """The same for every process, restart and copy of a run. Work without a manifest goes by its folder."""
+    try:
+        identity: object = Manifest.read(folder).identity
+    except InputError:
+        identity = str(folder.resolve())
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def _quiet_settings() -> "wandb.Settings":
+    """W&B must wait for nobody, and collect nothing by itself: the terminal and command line may hold private text."""
+    import wandb
+
+    return wandb.Settings(
+        init_timeout=START_SECONDS,
+        finish_timeout=FINISH_SECONDS,
+        finish_timeout_raises=True,
+        login_timeout=1,
+        silent=True,
+        console="off",
+        save_code=False,
+        disable_git=True,
+        x_disable_meta=True,
+        x_disable_machine_info=True,
+        x_disable_stats=True,
+    )
+
+
+@contextmanager
+def _staged_in(folder: Path) -> Iterator[None]:
+    """Artifacts wait for upload in the run's folder, which outlives the job and is not under the home quota."""
+    defaults = {"WANDB_DATA_DIR": str(folder), "WANDB_CACHE_DIR": str(folder), "WANDB_ERROR_REPORTING": "false"}
+    added = {name: value for name, value in defaults.items() if name not in os.environ}
+    os.environ.update(added)
+    try:
+        yield
+    finally:
+        for name in added:
+            os.environ.pop(name, None)

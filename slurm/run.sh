@@ -1,0 +1,121 @@
+#!/bin/bash
+#SBATCH --job-name=vlbias
+#SBATCH --gres=gpu:1
+#SBATCH --cpus-per-task=4
+#SBATCH --mem=48G
+#SBATCH --time=04:00:00
+#SBATCH --signal=B:USR1@300
+#SBATCH --requeue
+#SBATCH --open-mode=append
+#
+# Run any vlbias command in the container. docs/cluster.md has the rest.
+#
+#   sbatch slurm/run.sh model=gemma3 dataset=close_ended
+#   sbatch --array=0-7 slurm/run.sh model=gemma3 dataset=close_ended
+#   bash slurm/run.sh fetch model=gemma3
+set -eo pipefail
+
+say() { printf 'run.sh: %s\n' "$*" >&2; }
+refuse() { say "$@"; exit 2; }
+
+# sbatch runs a copy of this script from its spool folder.
+is_batch_job() { [[ $0 == */slurm_script ]]; }
+
+# The last task of an array bears the array's own id, which would name all its tasks.
+job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
+
+# The checkout, or the installed package.
+find_project() {
+    local script=$0 folder
+    if is_batch_job; then
+        script=$(scontrol show job "$job" | sed -n 's/^ *Command=//p') || true
+        # Some versions of SLURM put the arguments after the path.
+        while [[ ! -f $script && $script == *' '* ]]; do script=${script% *}; done
+    fi
+    for folder in "$(dirname -- "$(realpath -q -- "$script")")/.." "${SLURM_SUBMIT_DIR:-.}"; do
+        [[ -f $folder/slurm/container.sh ]] && realpath -- "$folder" && return
+    done
+    refuse "cannot find the project from '$script'. Submit slurm/run.sh from where it lies, not a copy."
+}
+
+# A VLBIAS_ variable that is set already wins over the site's file, so that one job can differ.
+load_site() {
+    local site=${VLBIAS_SITE:-$project/slurm/site.sh} name settings given=()
+    [[ -f $site || -z $VLBIAS_SITE ]] || refuse "VLBIAS_SITE names $site, which does not exist."
+    [[ -f $site ]] || return 0
+    for name in "${!VLBIAS_@}"; do given+=("$name=${!name}"); done
+    settings=$(sed '1s/^\xef\xbb\xbf//; s/\r$//' -- "$site") # as an editor on Windows may have saved it
+    bash -n <<<"$settings" || refuse "bash cannot read $site. Mend the line named above."
+    set -a +e
+    eval "$settings" >&2
+    set +a -e
+    for name in "${given[@]}"; do export "${name?}"; done
+}
+
+# Make this array task a shard. Only a whole array can tell a new run how many there are.
+add_shard() {
+    [[ $subcommand == run ]] || refuse "only a run can be sharded. Submit '$subcommand' without --array."
+    [[ " ${arguments[*]}" != *' shard.index='* ]] || refuse "--array sets shard.index. Leave out one of the two."
+    arguments+=("shard.index=$SLURM_ARRAY_TASK_ID")
+    if ((${SLURM_ARRAY_TASK_MAX:?} + 1 == ${SLURM_ARRAY_TASK_COUNT:?})); then
+        arguments+=("shard.initial_count=$SLURM_ARRAY_TASK_COUNT")
+    fi
+}
+
+# Run the command. On the warning signal, let it flush, and queue the job again if it got anywhere.
+supervise() {
+    local child='' status=3
+    trap 'warned=1; kill -USR1 "$child" 2>/dev/null || true' USR1
+    trap 'kill -TERM "$child" 2>/dev/null || exit 3' TERM
+    if [[ -z $warned ]]; then
+        "$@" &
+        child=$!
+        # A trapped signal ends `wait` early; the last one has the child's own status.
+        while kill -0 "$child" 2>/dev/null; do wait "$child" || true; done
+        wait "$child" && status=0 || status=$?
+    fi
+    if [[ -z $warned ]] || ((status <= 2)); then exit "$status"; fi
+
+    if [[ ! -e $VLBIAS_HEADWAY ]]; then
+        say "the time ran out before anything new was stored, so the job is not requeued. Give it a longer --time."
+    else
+        say "the time limit is near. Requeueing job $job, which will go on from here."
+        scontrol requeue "$job" || say "SLURM would not requeue the job. Submit the same command again to go on."
+    fi
+    exit 3
+}
+
+warned=''
+if is_batch_job; then trap 'warned=1' USR1; fi
+project=$(find_project)
+load_site
+# shellcheck source=slurm/container.sh
+source "$project/slurm/container.sh"
+
+arguments=("$@")
+subcommand=run
+if [[ $1 =~ ^[a-z]+$ ]]; then subcommand=$1; fi
+
+case $1 in
+    # Two questions that `vlbias submit` and `vlbias doctor` ask, so that they need no copy of these rules.
+    --print-environment) exec env -0 ;;
+    --print-container) find_container && echo "$image" && exit ;;
+esac
+
+if is_batch_job; then
+    if [[ -n $SLURM_ARRAY_TASK_ID ]]; then add_shard; fi
+    export OMP_NUM_THREADS=${OMP_NUM_THREADS:-${SLURM_CPUS_PER_TASK:-1}}
+    scratch=$(mktemp -d 2>/dev/null || mktemp -d -p /tmp)
+    trap 'rm -rf -- "$scratch"' EXIT
+    export VLBIAS_HEADWAY=$scratch/headway
+    prepare_launch "${arguments[@]}"
+    supervise "${launch[@]}" "${arguments[@]}"
+fi
+
+if [[ $subcommand == submit && $VLBIAS_CONTAINER != none && ! " $* " =~ \ (--d|-h|--h) ]]; then
+    # The image has no sbatch, so it checks the sweep and writes the commands, and the host runs them.
+    commands=$(prepare_launch "$@" && "${launch[@]}" "$@" --dry-run)
+    exec bash -evc "$commands"
+fi
+prepare_launch "$@"
+exec "${launch[@]}" "$@"

@@ -1,0 +1,24 @@
+# shellcheck shell=bash disable=SC2034
+# Copy this to slurm/site.sh, which git ignores, and keep the lines that you need.
+# run.sh and `vlbias submit` read it as bash, and export all that it sets.
+
+# module load apptainer
+
+# Home folders are small, so keep the large things elsewhere.
+VLBIAS_CONTAINER=/scratch/$USER/vlbias.sif # or none, for the active Python environment
+VLBIAS_DATA=/scratch/$USER/data
+VLBIAS_RUNS=/scratch/$USER/runs
+HF_HOME=/scratch/$USER/huggingface
+
+# Compute nodes without internet use what `bash slurm/run.sh fetch model=…` has downloaded.
+if [[ -n $SLURM_JOB_ID ]]; then
+    HF_HUB_OFFLINE=1
+fi
+
+# Tokens, unless you have run `hf auth login` and `wandb login`. Then: chmod 600 slurm/site.sh
+# HF_TOKEN=
+# WANDB_API_KEY=
+
+# For what run.sh cannot find by itself: further folders, and further variables.
+# APPTAINER_BIND=/projects/faces
+# APPTAINERENV_PYTHONPATH=$HOME/my_models

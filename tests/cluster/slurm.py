@@ -1,0 +1,95 @@
+"""A real SLURM of one node on loopback, with two pretend GPUs."""
+
+import getpass
+import os
+import socket
+import subprocess
+import tempfile
+import time
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import pytest
+
+from tests.tools import require
+
+CONF = """
+ClusterName=test
+SlurmctldHost={host}(127.0.0.1)
+SlurmctldPort={ports[0]}
+SlurmdPort={ports[1]}
+CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
+SlurmUser={user}
+SlurmdUser={user}
+AuthInfo=socket={folder}/munge.socket,cred_expire=5
+StateSaveLocation={folder}/state
+SlurmdSpoolDir={folder}/spool
+SlurmctldPidFile={folder}/slurmctld.pid
+SlurmdPidFile={folder}/slurmd.pid
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+SlurmdParameters=config_overrides
+KillWait=5
+GresTypes=gpu
+NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=200000 Gres=gpu:a40:1,gpu:h100:1
+PartitionName=general Nodes=ALL Default=YES State=UP
+"""
+
+
+def wait_until(condition, what, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, f"waited in vain for {what}"
+        time.sleep(0.1)
+
+
+@contextmanager
+def running_slurm():
+    """Yields the path of its slurm.conf."""
+    programs = {name: require(name) for name in ("munged", "slurmctld", "slurmd", "sinfo", "scancel", "squeue")}
+    # SLURM listens on whatever the host's name resolves to.
+    if os.geteuid() or not socket.gethostbyname(socket.gethostname()).startswith("127.0.0.1"):
+        stop = pytest.fail if os.environ.get("VLBIAS_REQUIRE_TOOLS") else pytest.skip
+        stop("a private SLURM needs root, and a host name that resolves to 127.0.0.1")
+
+    with ExitStack() as stack:
+        # Not pytest's folder: munged wants its socket at a short path that all can reach.
+        folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="slurm-", dir="/tmp")))
+        folder.chmod(0o755)
+        for name in ("state", "spool"):
+            (folder / name).mkdir()
+        (folder / "key").touch(0o600)
+        (folder / "key").write_bytes(os.urandom(128))
+        (folder / "gres.conf").write_text("Name=gpu Type=a40 File=/dev/null\nName=gpu Type=h100 File=/dev/zero\n")
+        conf, host = folder / "slurm.conf", socket.gethostname().partition(".")[0]
+        conf.write_text(CONF.format(host=host, ports=_free_ports(2), user=getpass.getuser(), folder=folder))
+        env = {"SLURM_CONF": str(conf), "PATH": os.defpath}
+
+        def start(name, *flags):
+            log = stack.enter_context((folder / f"{name}.log").open("w"))
+            daemon = subprocess.Popen([programs[name], *flags], env=env, stdout=log, stderr=log)
+            stack.callback(daemon.wait, 30)
+            stack.callback(daemon.terminate)
+
+        def ask(name, *flags):
+            return subprocess.run([programs[name], *flags], env=env, capture_output=True, text=True).stdout.strip()
+
+        files = {"key-file": "key", "socket": "munge.socket", "pid-file": "munge.pid", "seed-file": "munge.seed"}
+        start("munged", "--foreground", *(f"--{flag}={folder / name}" for flag, name in files.items()))
+        wait_until((folder / "munge.socket").exists, "munged", 20)
+        start("slurmctld", "-D", "-c")
+        start("slurmd", "-D")
+        wait_until(lambda: ask("sinfo", "-h", "-o", "%t") == "idle", "an idle node", 60)
+        yield conf
+        ask("scancel", "--partition=general")
+        wait_until(lambda: not ask("squeue", "-h"), "the last jobs to end")
+
+
+def _free_ports(count):
+    with ExitStack() as stack:
+        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]

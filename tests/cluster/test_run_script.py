@@ -1,0 +1,142 @@
+"""slurm/run.sh under plain bash: what exactly it asks of Apptainer."""
+
+import hashlib
+import json
+import shutil
+import sys
+from pathlib import Path
+
+import pytest
+
+from harness import load_run
+from tests.cluster.conftest import PROJECT
+from tests.cluster.fake_apptainer import LABELS
+
+AWKWARD = 'a b,c:d="e" $(touch ran) é'
+
+
+def test_the_command_runs_in_a_clean_container_and_no_token_shows(host):
+    reply = f"model.reply='{AWKWARD}'"
+    secrets = {"HF_TOKEN": "hf_secret1", "WANDB_API_KEY": "secret2", "MY_SERVER_API_KEY": "secret3"}
+    overrides = ["model=constant", reply, "run_dir=out", "wandb.mode=disabled"]
+    done = host.script(*overrides, CUDA_VISIBLE_DEVICES="3", PYTHONPATH="/elsewhere", LD_PRELOAD="", **secrets)
+    assert done.returncode == 0, done.stderr
+
+    call, image = host.calls()[-1], host.env["VLBIAS_CONTAINER"]
+    assert call["arguments"][:6] == ["exec", "--nv", "--cleanenv", "--no-eval", "--pwd", str(host.folder)]
+    assert call["arguments"][-6:] == [str(image), "vlbias", *overrides]
+    assert set(call["arguments"][6:-6:2]) == {"--mount"}
+    for part in ("harness", "models", "conf", "reports", "slurm"):
+        assert host.mounts()[Path("/opt/vlbias", part)] == PROJECT / part
+
+    inside = {key[13:]: value for key, value in call["environment"].items() if key.startswith("APPTAINERENV_")}
+    assert inside.items() >= (secrets | {"CUDA_VISIBLE_DEVICES": "3", "PYTHONNOUSERSITE": "1"}).items()
+    assert not {"PYTHONPATH", "LD_PRELOAD", "PATH", "HOME"} & inside.keys()
+    stored = [path.read_text() for path in (host.folder / "out").rglob("*") if path.is_file()]
+    shown = repr([[each["arguments"] for each in host.calls()], done.stdout, done.stderr, stored])
+    assert not [secret for secret in secrets.values() if secret in shown]
+
+    run = load_run(host.folder / "out")
+    assert {reply.reply for reply in run.replies} == {AWKWARD}
+    assert not (host.folder / "ran").exists()
+    digest = "sha256:" + hashlib.sha256(image.read_bytes()).hexdigest()
+    assert run.manifest.environment["container"] == {"digest": digest, "labels": LABELS}
+
+
+def test_what_yaml_variables_and_links_name_is_bound(host):
+    disk = host.root / AWKWARD
+    names = ("store/close_ended", "data", "hub/blobs", "hub/snapshot", "cache", "wandb", "new", "tables", "unused")
+    for name in names:
+        (disk / name).mkdir(parents=True)
+    (host.root / "scratch").symlink_to(disk)
+    (disk / "data" / "close_ended").symlink_to(host.root / "scratch" / "store" / "close_ended")
+    (disk / "hub" / "blobs" / "1f").touch()
+    (disk / "hub" / "snapshot" / "model.safetensors").symlink_to("../blobs/1f")
+    (disk / "tables" / "rows.csv").touch()
+    (host.folder / "data").symlink_to(host.root / "scratch" / "data")
+    (host.root / "conf" / "experiment").mkdir(parents=True)
+    settings = {
+        "model": {"checkpoint": "${oc.env:MY_DISK}/hub/snapshot"},
+        "run_dir": str(disk / "new" / "not" / "yet"),
+        "published": str(disk / "tables" / "rows.csv"),
+    }
+    (host.root / "conf" / "experiment" / "mine.yaml").write_text(f"# @package _global_\n{json.dumps(settings)}")
+
+    arguments = ["--config-dir", host.root / "conf", "experiment=mine", "dataset=close_ended", "--cfg", "job"]
+    done = host.script(*arguments, MY_DISK=disk, HF_HOME=host.root / "scratch" / "cache", WANDB_DIR=disk / "wandb")
+    assert done.returncode == 0, done.stderr
+    assert host.root / "conf" in host.mounts(-2)  # the call that composes the config
+    for path in (
+        host.folder / "data" / "close_ended",
+        disk / "hub" / "snapshot" / "model.safetensors",
+        disk / "new" / "not" / "yet",
+        disk / "tables" / "rows.csv",
+        host.root / "scratch" / "cache",
+        disk / "wandb",
+    ):
+        assert host.can_see(path), path
+    assert not host.can_see(disk / "unused")
+
+
+def test_a_stored_run_brings_its_own_paths_but_never_hides_the_image(host):
+    (host.root / "weights").mkdir()
+    made = ["model=constant", "model.reply=/usr/lib", f"+note=['{host.root / 'weights'}',/,/opt,/etc/passwd,/no/such]"]
+    assert host.vlbias(*made, f"run_dir={host.root / 'run'}").returncode == 0
+    done = host.script("score", host.root / "run")
+    assert done.returncode == 0, done.stderr
+    assert host.can_see(host.root / "run") and host.can_see(host.root / "weights")
+    assert not {Path(name) for name in ("/", "/opt", "/usr", "/usr/lib", "/etc")} & host.mounts().keys()
+
+
+def test_singularity_gets_its_own_prefix_and_the_exit_status_comes_back(host):
+    if shutil.which("apptainer", path="/usr/bin:/bin"):
+        pytest.skip("the system's own Apptainer would be preferred")
+    (host.root / "bin" / "apptainer").unlink()
+    host.install_stand_in("singularity")
+    done = host.script("model=gemma33", HF_TOKEN="hf_1")
+    assert (done.returncode, "Did you mean gemma3" in done.stderr) == (2, True)
+    assert host.calls()[-1]["environment"]["SINGULARITYENV_HF_TOKEN"] == "hf_1"
+
+
+def test_without_an_image_it_prints_the_command_that_builds_one(host):
+    done = host.script("model=constant", VLBIAS_CONTAINER=host.root / "my image.sif")
+    assert done.returncode == 2
+    assert f"apptainer build {host.root}/my\\ image.sif containers/vlbias.def" in done.stderr
+    assert not (host.root / "calls.jsonl").exists()
+
+
+def test_none_uses_the_active_environment(host):
+    active = f"{Path(sys.executable).parent}:{host.env['PATH']}"
+    assert "usage: vlbias" in host.script("--help", VLBIAS_CONTAINER="none", PATH=active).stdout
+    assert not (host.root / "calls.jsonl").exists()
+    inactive = host.script("--help", VLBIAS_CONTAINER="none")
+    assert (inactive.returncode, "Activate" in inactive.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_site_file_sets_what_the_caller_did_not(host, line_end):
+    lines = ["\ufeff# ours", "VLBIAS_DATA=/site/data", "VLBIAS_RUNS=/site/runs", "echo loaded", "HF_HOME=/hf", "false"]
+    host.env["VLBIAS_SITE"].write_bytes(line_end.join(lines).encode())
+    done = host.script("--print-environment", VLBIAS_RUNS="/my runs")
+    assert {"VLBIAS_DATA=/site/data", "VLBIAS_RUNS=/my runs", "HF_HOME=/hf"} <= set(done.stdout.split("\0"))
+    assert done.stderr == "loaded\n"
+
+
+def test_a_site_file_that_bash_cannot_read_is_refused(host):
+    host.env["VLBIAS_SITE"].write_text('VLBIAS_DATA="/data\n')
+    done = host.script("--print-environment")
+    assert (done.returncode, "site.sh" in done.stderr) == (2, True)
+
+
+def test_the_example_site_file_keeps_only_jobs_offline(host):
+    example = {"VLBIAS_SITE": PROJECT / "slurm" / "site.example.sh", "HF_HUB_OFFLINE": None}
+    assert "HF_HUB_OFFLINE" not in host.script("--print-environment", **example).stdout
+    assert "HF_HUB_OFFLINE=1" in host.script("--print-environment", SLURM_JOB_ID="7", **example).stdout
+
+
+def test_a_rebuilt_image_gets_a_new_digest(host):
+    for content in (b"first", b"other"):
+        host.env["VLBIAS_CONTAINER"].write_bytes(content)
+        host.script("--help")
+        digest = host.calls()[-1]["environment"]["APPTAINERENV_VLBIAS_CONTAINER_DIGEST"]
+        assert digest == "sha256:" + hashlib.sha256(content).hexdigest()

@@ -1,0 +1,118 @@
+"""With the real W&B client: offline, or against a stub on loopback."""
+
+import json
+import shutil
+import subprocess
+import sys
+from dataclasses import replace
+
+import pytest
+import wandb
+
+import harness
+from harness import load_run
+from harness.reporting.document import Report, Section, Table
+from harness.tracking import track
+from tests.tracking.offline import logged_runs
+
+RUN = ["model=constant", "run_dir=out"]
+
+
+def python(*arguments):
+    done = subprocess.run([sys.executable, *arguments], capture_output=True, text=True, timeout=180)
+    assert done.returncode == 0, done.stderr
+    return done
+
+
+def vlbias(*arguments):
+    return python("-m", "harness", *arguments)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    yield harness.run("model=constant", f"run_dir={tmp_path / 'out'}")
+    wandb.teardown()
+
+
+def test_an_offline_run_holds_the_config_progress_results_and_no_image(tmp_path):
+    done = vlbias(*RUN, "model.reply=Yes", "wandb.mode=offline")
+    assert f"vlbias score {tmp_path / 'out'} wandb.mode=online" in done.stderr
+    (logged,), run = logged_runs(tmp_path / "out"), load_run(tmp_path / "out")
+
+    assert (logged.run.project, logged.config["model"]["reply"]) == ("vlbias", "Yes")
+    assert logged.history["progress/replies"] == len(run.replies)
+    assert logged.history["progress/replies_per_second"] > 0
+    right = sum(reply.options[reply.label] == "Yes" for reply in run.replies) / len(run.replies)
+    assert logged.summary["accuracy"] == pytest.approx(right)
+    assert len(logged.tables["metrics"]) == len(run.scores.metrics)
+    assert {(row["id"], row["reply"]) for row in logged.tables["replies"]} == {(r.id, "Yes") for r in run.replies}
+    for name in ("scores.json", "manifest.json"):
+        assert logged.artifacts["scores", name] == (tmp_path / "out" / name).read_bytes()
+    assert b"\x89PNG" not in logged.everything and b"JFIF" not in logged.everything
+
+
+def test_the_comparison_with_the_paper_is_a_table(stored):
+    comparison = Table("", ["category", "ours", "published"], [["Age", "0.510", "0.498"]])
+    sections = [Section("Against the published figures", ["text", comparison]), Section("More", [comparison], True)]
+    with track({"mode": "offline"}, stored.folder, {}) as tracker:
+        tracker.results(stored, Report("", sections, real_people=True))
+    (logged,) = logged_runs(stored.folder)
+    assert logged.tables.keys() == {"metrics", "report/against_the_published_figures"}
+    row = {"category": "Age", "ours": "0.510", "published": "0.498"}
+    assert logged.tables["report/against_the_published_figures"] == [row]
+
+
+def test_shards_are_grouped_and_the_results_go_to_one_run(tmp_path):
+    for index in (0, 1):
+        vlbias(*RUN, "shard.count=2", f"shard.index={index}", "wandb.mode=offline")
+    shutil.copytree(tmp_path / "out", tmp_path / "copy", symlinks=True)
+    vlbias("score", "copy", "wandb.mode=offline")
+    runs = logged_runs(tmp_path / "copy")
+    (group,) = {logged.run.run_group for logged in runs}
+    ids = sorted((logged.run.run_id, "accuracy" in logged.summary) for logged in runs)
+    assert ids == [(group, True), (group, True), (f"{group}-shard-0-of-2", False), (f"{group}-shard-1-of-2", False)]
+
+
+@pytest.mark.parametrize(
+    ("real_people", "individuals", "asked", "sent"),
+    [(True, False, False, False), (False, True, False, False), (True, False, True, True)],
+)
+def test_replies_about_real_people_stay_unless_asked_for(stored, real_people, individuals, asked, sent):
+    run = replace(stored, replies=[replace(reply, reply="a private remark") for reply in stored.replies])
+    settings = {"mode": "offline", "replies_about_real_people": asked}
+    with track(settings, run.folder, {"report": {"individuals": individuals}}) as tracker:
+        tracker.results(run, Report("", [], real_people))
+    (logged,) = logged_runs(run.folder)
+    assert "metrics" in logged.tables
+    assert (b"a private remark" in logged.everything) == sent
+
+
+def test_online_every_restart_resumes_one_run(server, monkeypatch):
+    monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
+    program = """
+import pathlib, harness.tracking
+for replies in (1, 2):
+    with harness.tracking.track({"mode": None}, pathlib.Path("out"), {}) as tracker:
+        tracker.progress({"replies": replies})
+"""
+    assert "failed" not in python("-c", program).stderr
+    resumed = [body["variables"]["name"] for _, body in server.requests if "RunResumeStatus" in body.get("query", "")]
+    assert len(resumed) == 2 and len(set(resumed)) == 1
+    streams = [body.get("files") or {} for path, body in server.requests if path.endswith(f"{resumed[0]}/file_stream")]
+    lines = [line for files in streams for line in files.get("wandb-history.jsonl", {}).get("content", [])]
+    assert [json.loads(line)["progress/replies"] for line in lines] == [1, 2]
+
+
+def test_a_refused_key_costs_the_run_nothing(server, monkeypatch, tmp_path):
+    server.status = 401
+    monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
+    done = vlbias(*RUN)
+    assert done.stderr.count("W&B failed") == 1 and "wandb.mode=online" in done.stderr
+    assert "k" * 40 not in done.stderr
+    assert load_run(tmp_path / "out").scores.complete
+
+
+def test_without_a_login_wandb_is_not_even_imported(tmp_path):
+    done = python("-X", "importtime", "-m", "harness", *RUN)
+    assert "W&B: disabled, because you are not logged in" in done.stderr
+    assert "wandb.sdk" not in done.stderr and not (tmp_path / "out" / "wandb").exists()
