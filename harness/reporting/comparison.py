@@ -69,7 +69,7 @@ def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
         Table(_caption(source, comparison.row), _header(source), rows),
         *_plot(source, scores, series),
         *_exchanged(comparison),
-        _small_print(source),
+        small_print(source),
     ]
 
 
@@ -78,7 +78,7 @@ def _context(source: Source, scores: Scores, names: Sequence[str]) -> list[Block
     rows = _our_rows(ours) + [[name, *map(figure, source.rows[name])] for name in names]
     series = {"ours": ours} | {name: [Metric(name, {}, value) for value in source.rows[name]] for name in names}
     plot = _plot(source, scores, series) if len(names) <= 2 else []
-    return [Table(_caption(source, "context only"), _header(source), rows), *plot, _small_print(source)]
+    return [Table(_caption(source, "context only"), _header(source), rows), *plot, small_print(source)]
 
 
 def _our_rows(ours: Sequence[Metric]) -> list[list[str]]:
@@ -129,6 +129,6 @@ def _exchanged(comparison: Comparison) -> list[Block]:
     ]
 
 
-def _small_print(source: Source) -> Bullets:
+def small_print(source: Source) -> Bullets:
     swap = [f"* {' and '.join(source.swapped)} may be swapped in the source. They stand as printed."]
     return Bullets(f"Source: {source.citation}", [*(swap if source.swapped else []), *source.caveats])

@@ -33,6 +33,14 @@ class IntervalPlot:
 
 
 @dataclass(frozen=True)
+class ScatterPlot:
+    caption: str
+    x_axis: str
+    y_axis: str
+    points: Mapping[str, tuple[Metric, Metric]]  # by label: x and y, each with its interval if it has one
+
+
+@dataclass(frozen=True)
 class HeatMap:
     caption: str
     rows: Sequence[str]
@@ -40,7 +48,7 @@ class HeatMap:
     values: Sequence[Sequence[float | None]]  # from 0 to 1
 
 
-Block = str | Bullets | Table | IntervalPlot | HeatMap  # a str is a paragraph of plain text
+Block = str | Bullets | Table | IntervalPlot | ScatterPlot | HeatMap  # a str is a paragraph of plain text
 
 
 @dataclass(frozen=True)
@@ -62,7 +70,7 @@ def figure(value: float | None, *, signed: bool = False) -> str:
 
 
 def with_interval(metric: Metric, *, signed: bool = False) -> str:
-    interval = "" if metric.low is None else f" [{figure(metric.low)}, {figure(metric.high)}]"
+    interval = "" if metric.low == metric.high else f" [{figure(metric.low)}, {figure(metric.high)}]"
     return figure(metric.value, signed=signed) + interval
 
 
