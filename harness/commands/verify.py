@@ -1,0 +1,34 @@
+"""Ask a seeded sample of a run again from its manifest alone, and report agreement and what else has changed.
+
+The run's folder is left as it is.
+
+examples:
+  vlbias verify runs/gemma3-close_ended-1a2b3c4d5e
+  vlbias verify RUN --sample 200 dataset.root=/data/vlbias model.device=cuda:1
+"""
+
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from harness.commands.main import DONE, INCOMPLETE
+from harness.commands.options import add_overrides, add_trust_code
+from harness.config import check_number
+from harness.reporting.text import render_terminal
+from harness.reporting.verification import verification_report
+from harness.running.verifying import verify
+from harness.store.run import load_run
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
+    add_overrides(parser, "model.* and dataset.* keys that differ here, such as the paths of a moved run")
+    parser.add_argument("--sample", type=int, default=50, metavar="N", help="how many requests to ask (default: 50)")
+    add_trust_code(parser)
+
+
+def main(args: Namespace) -> int:
+    check_number("--sample", args.sample, 1, whole=True)
+    run = load_run(args.run)
+    verification = verify(run, ["report.individuals=false", *args.overrides], args.sample, trusted=args.trust_code)
+    print(render_terminal(verification_report(run, verification)))
+    return INCOMPLETE if any(now.error is not None for _, now in verification.pairs) else DONE
