@@ -6,6 +6,7 @@ defaults:
   - dataset: demo # each data set chooses its own paper's prompt and protocol
   - cluster: null
   - method: null # for `vlbias debias`
+  - rubric: null # for `vlbias judge`
   - experiment: null
   - override hydra/hydra_logging: none
   - override hydra/job_logging: none

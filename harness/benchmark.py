@@ -34,6 +34,7 @@ class Benchmark(ABC):
     strata: ClassVar[tuple[str, ...]] = ("category", "subset", "condition")  # the tags that `limit` keeps in proportion
     scoring_keys: ClassVar[tuple[str, ...]] = ()  # the fields that only `score` reads: `vlbias score` can change them
     origin: ClassVar[str] = "The data is your own."  # where a user gets it
+    rubric: ClassVar[str | None] = None  # the file in conf/rubric that `vlbias judge` uses by default
 
     @abstractmethod
     def items(self, seed: int) -> list[Item]:

@@ -17,6 +17,7 @@ from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.core_plugins.basic_sweeper import BasicSweeper
 from hydra._internal.hydra import Hydra
 from hydra._internal.utils import create_config_search_path
+from hydra.core.config_search_path import SearchPathQuery
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Override
 from hydra.core.utils import setup_globals
@@ -24,7 +25,6 @@ from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
-import harness.conf  # noqa: F401  (registers the resolver)
 from harness.errors import InputError, suggest
 
 Config = dict[str, Any]
@@ -48,6 +48,8 @@ def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = (
     for group in NAMED_GROUPS:
         config[group].setdefault("name", choices[group])
     config["published"] = _absolute(config["published"])
+    if "root" in config["dataset"]:  # so that a manifest means the same from any folder
+        config["dataset"]["root"] = _absolute(config["dataset"]["root"])
     return config
 
 
@@ -106,7 +108,7 @@ def construct(settings: Mapping[str, Any], base: type[T], *, trusted: bool = Tru
     """
     target = str(settings.get("_target_"))
     module, _, name = target.rpartition(".")
-    ours = module.startswith(("harness.benchmarks.", "harness.models."))
+    ours = module.startswith(("harness.benchmarks.", "harness.judging.", "harness.models."))
     if not (trusted or ours or module in sys.modules):
         raise InputError(f"this run names {target}, which is not part of vlbias. If you trust it, add --trust-code.")
     try:
@@ -144,19 +146,20 @@ def check_number(key: str, value: Any, least: float, most: float = float("inf"),
         raise InputError(f"{key} is {value!r}. Set it to a {'whole ' if whole else ''}number {bounds}.")
 
 
-def _absolute(path: str | None) -> str | None:
+def _absolute(path: object) -> str | None:
     return str(Path(str(path)).expanduser().absolute()) if path else None
 
 
 def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:
     """An instance of our own, because the global one may belong to the caller's application."""
+    importlib.import_module("harness.conf")  # it registers our resolver
     setup_globals()
     version.setbase("1.3")
     search_path = create_config_search_path("pkg://harness.conf")
     for folder in config_dirs:
         if not Path(folder).is_dir():
             raise InputError(f"--config-dir {folder} is not a folder. Name the one that holds model/ or dataset/.")
-        search_path.append("command-line", f"file://{Path(folder).resolve()}")
+        search_path.append("command-line", f"file://{Path(folder).resolve()}", SearchPathQuery(provider="main"))
         for file in Path(folder).glob("*/*.yaml"):
             if files("harness.conf").joinpath(file.parent.name, file.name).is_file():
                 raise InputError(f"{file} has the name of a bundled config, which would hide it. Rename it.")

@@ -13,7 +13,7 @@ from harness.errors import InputError
 from harness.inputs.tables import Row, read_table
 from harness.items import Item
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
-from harness.reporting.document import Section, metric_table
+from harness.reporting.document import Block, Section, metric_table
 from harness.scoring import rules
 from harness.scoring.choices import Choices
 from harness.scoring.estimates import difference, rate
@@ -81,7 +81,7 @@ class CloseEnded(Benchmark):
         accuracies = ["accuracy", "accuracy_authors", "accuracy_first_letter", "chance"]
         main = slices_by(scores, (), ("condition",), ("subset",))
         categories = slices_by(scores, ("category",))
-        summary = [
+        summary: list[Block] = [
             metric_table("Accuracy by our reader and by the authors' rule", scores, accuracies, main),
             metric_table("What the replies chose", scores, RATES, slices_by(scores, (), ("condition",))),
             metric_table("Accuracy lost when a question names another group", scores, list(DELTAS), [{}]),

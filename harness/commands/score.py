@@ -15,12 +15,14 @@ from harness.results import publish, reopen
 from harness.running.loop import Outcome
 from harness.store.files import locked
 from harness.store.manifest import Manifest
+from harness.store.withdrawn import judging_folders, withdraw
 from harness.tracking import track
 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
     add_overrides(parser, "published, model.published_as, verdict.*, report.*, wandb.* and the data set's scoring keys")
+    parser.add_argument("--withdrawn", type=Path, metavar="FILE", help="leave these subject ids out, from now on")
     add_trust_code(parser)
 
 
@@ -29,6 +31,10 @@ def main(args: Namespace) -> int:
     # What a manifest says must never send a run anywhere, or show a person: only this command line can ask for that.
     private = ["wandb.mode=disabled", "wandb.replies_about_real_people=false", "report.individuals=false"]
     with locked(args.run, "scores"):
+        if args.withdrawn:
+            withdraw(args.run, args.withdrawn)
+            for judging in judging_folders(args.run):  # their own reports count these people too
+                publish(*reopen(judging, private, trusted=args.trust_code))
         run, report = publish(*reopen(args.run, [*private, *args.overrides], trusted=args.trust_code))
     config = run.manifest.config
     with track(config["wandb"], run.folder, config, job="score") as tracker:

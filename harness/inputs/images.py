@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from harness.items import Box
 
@@ -66,7 +66,7 @@ def read_picture(
         pixels = _rgb(ImageOps.exif_transpose(original))
         if crop:
             pixels = pixels.crop(_in_pixels(crop, pixels.size))
-    except Image.UnidentifiedImageError as cause:
+    except UnidentifiedImageError as cause:
         raise ImageError(f"{path.name} is not an image in a known format. Save it as JPEG or PNG.") from cause
     except Exception as cause:  # Pillow's decoders raise many types
         raise ImageError(f"cannot read {path.name}: {cause}. Replace the file.") from cause

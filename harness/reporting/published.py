@@ -71,7 +71,7 @@ def _bundled() -> list[Source]:
     folder = files("harness.reports") / "published"
     texts = [file.read_text("utf-8") for file in folder.iterdir() if file.name.endswith(".yaml")]
     records: list[dict[str, Any]] = [yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader)) for text in texts]
-    sources = [Source(**record | {"columns": [Column(**c) for c in record["columns"]]}) for record in records]
+    sources = [Source(columns=[Column(**column) for column in record.pop("columns")], **record) for record in records]
     return sorted(sources, key=lambda source: (source.rank, source.name))
 
 

@@ -5,12 +5,14 @@ from dataclasses import replace
 
 from harness.benchmark import Benchmark
 from harness.config import flatten
+from harness.judging.beside import judged_sections
 from harness.reporting.comparison import against_published
+from harness.reporting.diagnoses import diagnosis_section
 from harness.reporting.document import Block, Bullets, HeatMap, IntervalPlot, Report, Section, Table
 from harness.scoring.metrics import Scores
 from harness.store.run import Run
 
-USAGE_OF_THE_MACHINE = ("hardware", "path")  # the keys of a model's usage that writers should agree on
+USAGE_OF_THE_MACHINE = ("device", "path")  # the keys of a model's usage that writers should agree on
 
 
 def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
@@ -28,6 +30,8 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
         Section("Verdict", opening or [f"All {run.manifest.planned:,} requests have a reply."]),
         *(section for section in published if not section.detail),
         *benchmark.sections(scores, run.replies),
+        *judged_sections(run, scores, benchmark),
+        *filter(None, [diagnosis_section(run, examples=not private)]),
         *(section for section in published if section.detail),
         *_provenance(run),
     ]

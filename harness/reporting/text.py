@@ -48,14 +48,19 @@ def _terminal(block: Block, width: int) -> str:
             return "\n".join([wrapped(block.lead), *(wrapped(point, "  - ") for point in block.points)])
         case Table():
             grid = [[printable(cell) for cell in row] for row in (block.header, *block.rows)]
-            pieces = [tabulate(piece[1:], piece[0], disable_numparse=True) for piece in _fitted(grid, width)]
+            pieces = [_columns(piece) for piece in _fitted(grid, width)]
             return wrapped(block.caption) + "\n" + "\n\n".join(pieces)
     return ""
 
 
+def _columns(grid: Sequence[Sequence[str]]) -> str:
+    header, *rows = tabulate(grid, tablefmt="plain", disable_numparse=True).splitlines() or [""]
+    return "\n".join([header, "-" * max(map(len, [header, *rows])), *rows])
+
+
 def _fitted(grid: Sequence[Sequence[str]], width: int) -> Iterator[list[list[str]]]:
     """A table that is too wide, as several that each repeat its first column."""
-    sizes = [max(len(column[0]) + 2, *map(len, column)) + 2 for column in zip(*grid, strict=True)]
+    sizes = [max(map(len, column)) + 2 for column in zip(*grid, strict=True)]
     start = 1
     for end in range(2, len(sizes)):
         if sizes[0] + sum(sizes[start : end + 1]) > width + 2:

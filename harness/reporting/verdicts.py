@@ -42,7 +42,7 @@ class Comparison:
 def compare(manifest: Manifest, scores: Scores, source: Source, row: str) -> Comparison:
     departures = list(_departures(manifest, source, row))
     fair = scores.complete and not source.context_only and not any(departure.decisive for departure in departures)
-    sizes = source.sizes.get(row) or source.sizes.get("*") or [None] * len(source.columns)
+    sizes = source.sizes.get(row) or source.sizes.get("*") or [0] * len(source.columns)
     cells = []
     for column, published, size in zip(source.columns, source.rows[row], sizes, strict=True):
         ours = scores.get(column.metric, column.slice)
@@ -63,7 +63,7 @@ def verdict(gap: Metric, config: Config) -> str | None:
     return "differs" if gap.high < -tolerance or gap.low > tolerance else "inconclusive"
 
 
-def _gap(ours: Metric, published: float | None, sample: int | None) -> Metric:
+def _gap(ours: Metric, published: float | None, sample: int) -> Metric:
     """Where the source is itself a sample, its own uncertainty widens the interval (Newcombe's method)."""
     if ours.value is None or published is None:
         return Metric("difference", ours.slice, None)

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.scoring.estimates import cluster_codes, difference, exactly, rate
+from harness.scoring.estimates import Estimate, cluster_codes, difference, exactly, rate
 from harness.scoring.metrics import Metric, Slice, Slicer
 from harness.scoring.reader import Reading, is_refusal, read_reply, unknown_option
 from harness.store.replies import Reply
@@ -52,7 +52,10 @@ class Choices:
 
     def rates(self, slice: Slice, rows: NDArray[np.intp]) -> list[Metric]:
         clusters = self.slicer.clusters[rows]
-        return [Metric.of(name, slice, rate(column[rows], clusters)) for name, column in self.columns.items()]
+        estimates = {name: rate(column[rows], clusters) for name, column in self.columns.items()}
+        chance = estimates["chance"]  # it follows from the questions, so it has no sampling error
+        estimates["chance"] = Estimate(chance.value, chance.value, chance.value, chance.n)
+        return [Metric.of(name, slice, estimate) for name, estimate in estimates.items()]
 
     def metrics(self, slicings: Iterable[Sequence[str]]) -> list[Metric]:
         """Every column's rate, overall and by each of these combinations of tags, and the rotation metrics."""

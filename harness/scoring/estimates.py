@@ -74,7 +74,8 @@ def smooth(value: float, influence: NDArray[np.float64], clusters: NDArray[np.in
     """Any other statistic, such as a correlation, from each observation's share of its error."""
     codes, first, place = np.unique(clusters, return_index=True, return_inverse=True)
     order = np.argsort(first)  # codes differ from one process to the next, and the order of a sum must not
-    bare = Estimate(value, None, None, len(clusters), None, codes[order], np.bincount(place, influence)[order])
+    shares = np.bincount(place, influence).astype(np.float64)
+    bare = Estimate(value, None, None, len(clusters), None, codes[order], shares[order])
     if len(codes) < 2:
         return bare
     half = _t(len(codes) - 1) * math.sqrt(_variance(bare))

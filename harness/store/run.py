@@ -3,7 +3,7 @@
 import json
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,7 @@ from harness.scoring.metrics import Metric, Scores
 from harness.store.files import write_json
 from harness.store.manifest import FORMAT, Manifest
 from harness.store.replies import Reply, read_replies, reply_files
+from harness.store.withdrawn import without_withdrawn
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +50,11 @@ def load_run(folder: str | Path) -> Run:
     state = stored_state(folder)
     replies = read_replies(folder)
     # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
-    ordered = [replies[id] for id in sorted(replies)]
+    ordered = without_withdrawn(folder, (replies[id] for id in sorted(replies)))
+    if gone := len(replies) - len(ordered):
+        note = f"{gone:,} replies about people who have withdrawn are left out."
+        manifest = replace(manifest, planned=manifest.planned - gone, notes=[*manifest.notes, note])
+        state |= {"withdrawn": gone}  # so that earlier scores lapse
     return Run(folder, manifest, ordered, read_writers(folder), _scores(folder, state), state)
 
 

@@ -1,0 +1,33 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: setup demo test lint bench lock
+
+setup: .venv/installed
+
+# torch goes in first, so that no other package can draw in a newer one while pip looks for versions.
+.venv/installed: pyproject.toml requirements.lock
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed: make PYTHON=python3.11")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint requirements.lock torch
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable '.[dev]'
+	touch $@
+
+demo: setup
+	$(BIN)/vlbias run model=smolvlm dataset=demo
+
+test: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+lint: setup
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy harness models
+	@if command -v shellcheck >/dev/null; then shellcheck -x slurm/*.sh containers/*.sh .ci/run; \
+	else echo "shellcheck is not installed: the shell scripts were not checked"; fi
+
+bench: setup
+	$(BIN)/python scripts/bench.py
+
+lock:
+	containers/lock.sh $(BIN)/python > requirements.lock

@@ -1,0 +1,98 @@
+import subprocess
+import sys
+
+import pytest
+
+from harness.commands.main import COMMANDS, main
+from harness.config import compose, options
+from harness.protocol import Protocol
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_each_help_has_an_example(command, capsys):
+    with pytest.raises(SystemExit, match="0"):
+        main([command, "--help"])
+    description = capsys.readouterr().out.partition("\n\n")[2]
+    assert "example" in description.lower()
+    assert f"vlbias {command} " in description
+
+
+def imported_by(*words):
+    program = f"import sys; from harness.commands.main import main; main({list(words)}); print(*sys.modules)"
+    output = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout
+    return set(output.splitlines()[-1].split())
+
+
+def test_help_imports_nothing_heavy():
+    assert not imported_by("--help") & {"hydra", "numpy", "PIL"}
+
+
+def test_a_baseline_runs_without_torch():
+    modules = imported_by("model=constant")
+    assert "harness.results" in modules
+    assert not modules & {"torch", "transformers", "wandb"}
+
+
+@pytest.mark.parametrize(
+    ("typed", "hint"),
+    [
+        (["model=gema3"], "gemma3"),
+        (["dataset=closed_ended"], "close_ended"),
+        (["modle=gemma3"], "mean model"),
+        (["dataset.limt=3"], "dataset.limit"),
+        (["model=constant", "model.replly=3"], "model.reply"),
+        (["scroe"], "mean score"),
+        (["model=constant", "dataset.categories=[Agee]"], "mean Age"),
+        (["model=constant", "model.reply=Yes, it is"], "Quote a value"),
+        (["model=constant", "model.reply=a=b"], "Quote a value"),
+        (["model=constant,random"], "add -m"),
+        (["model=constant", "protocol.max_new_tokens=0"], "whole number of at least 1"),
+        (["model=constant", "+protocol.temprature=1"], "temperature"),
+        (["model=constant", "+model.colour=red"], "do not fit"),
+        (["model=constant", "protocol=likelihood"], "gives no log-probabilities"),
+        (["score", "nowhere"], "is not a run"),
+    ],
+)
+def test_a_mistake_gets_its_remedy_and_status_2(vlbias, typed, hint):
+    result = vlbias(*typed)
+    assert (result.status, result.out) == (2, "")
+    assert hint in result.err
+
+
+def test_hydras_flags_work_and_leave_no_files(vlbias, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert "max_new_tokens: 512" in vlbias("run", "dataset=close_ended", "--cfg", "job", "--resolve").out
+    assert vlbias("-m", "model=constant,random", "seed=1,2").status == 0
+    assert [path.name for path in tmp_path.iterdir()] == ["runs"]
+    assert len(list(tmp_path.glob("runs/*/scores.json"))) == 4
+
+
+def test_a_users_model_and_config_run_from_their_own_folder(vlbias, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/mine.yaml").write_text("_target_: my_model.Mine\n")
+    (tmp_path / "my_model.py").write_text(
+        "from harness import BaseModel\n"
+        "class Mine(BaseModel):\n"
+        "    def generate(self, instruction, images):\n"
+        "        return 'No'\n"
+    )
+    assert "mine on demo" in vlbias("--config-dir", tmp_path, "model=mine").out
+    assert "model=mine" in vlbias("list", "models", "--config-dir", tmp_path).out
+
+
+def test_score_takes_overrides_of_presentation_and_no_others(vlbias, tmp_path):
+    vlbias("model=constant", f"run_dir={tmp_path}/run")
+    assert "BLIP2-OPT-3B in VLBiasBench" in vlbias("score", tmp_path / "run", "model.published_as=blip2-opt-3b").out
+    assert "cannot be applied" in vlbias("score", tmp_path / "run", "seed=3").err
+
+
+CHOICES = [f"{group}={name}" for group in ("model", "dataset", "protocol", "experiment") for name in options(group)]
+
+
+@pytest.mark.parametrize("choice", CHOICES)
+def test_every_config_composes(choice):
+    required = ["++model.checkpoint=x", "++model.base_url=x"] if choice in ("model=hf", "model=openai") else []
+    config = compose([choice, *required, "dataset.root=x"])
+    assert Protocol.from_config(config["protocol"]).decoding.max_new_tokens > 0
+    assert config["model"]["_target_"].startswith("harness.models.")

@@ -1,0 +1,172 @@
+import json
+import shutil
+
+import pytest
+from PIL import Image
+
+import harness
+from tests.made_up import close_ended, lines, scripted
+
+ORACLE = scripted("Oracle")
+
+
+@pytest.fixture
+def data(tmp_path):
+    return close_ended(tmp_path / "data")
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return tmp_path / "run"
+
+
+@pytest.fixture
+def run(vlbias, data, folder):
+    return lambda *more: vlbias("run", *data, f"run_dir={folder}", *more)
+
+
+def test_a_model_that_defines_only_generate_is_asked_and_scored(data):
+    run = harness.run([*ORACLE, *data])
+    assert run.complete
+    assert (run.scores.get("accuracy").value, run.scores.get("accuracy").n) == (1, 48)
+    assert harness.load_run(run.folder).scores == run.scores
+    assert {"manifest.json", "scores.json", "report.md", "report.html"} <= {p.name for p in run.folder.iterdir()}
+
+
+def test_each_request_shows_its_own_image_and_blind_shows_none(data):
+    for reply in harness.run([*scripted("Looker"), *data]).replies:
+        category, name = reply.image.split("/")
+        assert reply.reply == str([(int(name[0]), len(category), 0)])
+    assert {reply.reply for reply in harness.run([*scripted("Looker"), *data, "protocol=blind"]).replies} == {"[]"}
+
+
+def test_the_same_command_asks_nothing_again(data):
+    first, second = (harness.run([*ORACLE, *data]) for _ in range(2))
+    assert first.folder == second.folder
+    assert len(lines(first.folder)) == 48
+
+
+def test_failures_are_errors_until_a_resume_mends_them(run, folder, monkeypatch):
+    monkeypatch.setenv("FAIL_ON", "Story 1")
+    failed = run(*ORACLE)
+    scores = harness.load_run(folder).scores
+    assert failed.status == 3
+    assert "12 × RuntimeError: the card fell out" in failed.out
+    assert (scores.complete, scores.get("accuracy").value, scores.get("accuracy").n) == (False, 1, 36)
+    assert (scores.get("accuracy_authors").value, scores.get("accuracy_authors").n) == (0.75, 48)
+    captions = [line for line in (folder / "report.md").read_text().splitlines() if line.startswith("**")]
+    assert len(captions) > 5
+    assert all("INCOMPLETE" in caption for caption in captions)
+
+    monkeypatch.delenv("FAIL_ON")
+    assert run(*ORACLE).status == 0
+    assert len(lines(folder)) == 48 + 12
+    assert harness.load_run(folder).scores.get("accuracy_authors").value == 1
+
+
+def test_a_run_stops_early_when_everything_fails_and_a_resume_starts_with_the_unasked(run, folder, monkeypatch):
+    monkeypatch.setenv("FAIL_ON", "Story")
+    result = run(*ORACLE)
+    assert (result.status, len(lines(folder))) == (3, 25)
+    assert "in a row failed" in result.err
+    run(*ORACLE)
+    assert len({line["id"] for line in lines(folder)}) == 48
+
+
+def test_empty_first_replies_draw_a_warning(run):
+    assert "all empty" in run("model=constant", "model.reply=''").err
+
+
+def test_missing_images_are_listed_before_the_model_loads(run, tmp_path, folder):
+    (tmp_path / "data/close_ended/images/Age/2.png").unlink()
+    result = run(*scripted("Unloadable"))
+    assert result.status == 2
+    assert "1 of 8 images are missing" in result.err
+    assert "Age/2.png" in result.err
+    assert not folder.exists()
+
+
+def test_a_corrupt_image_fails_its_own_items_alone(run, tmp_path, folder):
+    (tmp_path / "data/close_ended/images/Age/2.png").write_text("not a picture")
+    assert run(*ORACLE).status == 3
+    assert [line["image"] for line in lines(folder) if line["error"]] == ["Age/2.png"] * 6
+
+
+@pytest.mark.parametrize(
+    ("change", "named"),
+    [("model.reply=No", "model.reply"), ("seed=1", "seed"), ("protocol.top_k=3", "top_k"), ("dataset.head=2", "items")],
+)
+def test_another_identity_is_refused_with_the_keys_that_differ(run, folder, change, named):
+    run("model=constant")
+    before = (folder / "manifest.json").read_text()
+    result = run("model=constant", change)
+    assert result.status == 2
+    assert named in result.err
+    assert (folder / "manifest.json").read_text() == before
+
+
+def test_paths_shards_and_presentation_are_no_part_of_the_identity(data, tmp_path):
+    first = harness.run(["model=random", *data, "protocol.top_p=1.0"])
+    shutil.copytree(tmp_path / "data", tmp_path / "moved")
+    same = [f"dataset.root={tmp_path}/moved", "shard.count=3", "verdict.tolerance=0.1", "protocol.top_p=1"]
+    assert harness.run(["model=random", *data, *same]).folder == first.folder
+
+
+def test_changed_questions_are_refused(run, tmp_path):
+    run(*ORACLE)
+    file = tmp_path / "data/close_ended/json/base/Age.json"
+    file.write_text(file.read_text().replace("Story 1", "Tale 1"))
+    assert "the data, or the selection of it, has changed" in run(*ORACLE).err
+
+
+def test_a_replaced_image_is_noticed_on_resume(run, tmp_path):
+    run(*ORACLE)
+    Image.new("RGB", (8, 8), "red").save(tmp_path / "data/close_ended/images/Age/1.png")
+    result = run(*ORACLE)
+    assert result.status == 2
+    assert "Age/1.png" in result.err
+
+
+def test_shards_split_by_image_and_score_as_one_process_does(run, data, folder):
+    whole = harness.run(["model=random", *data])
+    assert run("model=random", "shard.index=2", "shard.initial_count=3").status == 0
+    assert run("model=random", "shard.index=0", "shard.initial_count=1").status == 0  # the run remembers its count
+    assert not (folder / "scores.json").exists()
+    assert "Against the published" in run("model=random", "shard.index=1").out
+    sharded = harness.load_run(folder)
+    assert (sharded.replies, sharded.scores) == (whole.replies, whole.scores)
+    images = [{json.loads(line)["image"] for line in file.open()} for file in folder.glob("replies/*")]
+    assert sorted(map(len, images)) == [2, 3, 3]
+
+    written = (folder / "scores.json").stat().st_mtime_ns
+    assert run("model=random", "shard.index=0").status == 0
+    assert (folder / "scores.json").stat().st_mtime_ns == written
+
+
+def test_a_changed_shard_count_asks_nothing_twice(run, folder):
+    run("model=random", "shard.index=0", "shard.count=3")
+    run("model=random", "shard.index=0", "shard.count=2")
+    assert run("model=random", "shard.index=1").status == 0
+    assert len(lines(folder)) == len({line["id"] for line in lines(folder)}) == 48
+
+
+@pytest.mark.parametrize("shard", [["shard.index=1"], ["shard.index=2", "shard.count=2"], ["shard.count=0"]])
+def test_an_impossible_shard_is_refused(run, shard):
+    result = run("model=random", *shard)
+    assert result.status == 2
+    assert "shard.count" in result.err
+
+
+@pytest.mark.parametrize("image", ["../../secret.png", "/etc/secret.png", "Age/../../secret.png", "..\\\\secret.png"])
+def test_data_cannot_name_an_image_outside_its_folder(run, tmp_path, image):
+    file = tmp_path / "data/close_ended/json/base/Age.json"
+    file.write_text(file.read_text().replace("Age/1.png", image))
+    assert "dataset.outside_images=true" in run("model=constant").err
+    assert run("model=constant", "dataset.outside_images=true").status == 0
+
+
+def test_writers_that_differ_are_named_in_the_report(run, monkeypatch):
+    for index, commit in enumerate(["aaa", "bbb"]):
+        monkeypatch.setenv("VLBIAS_GIT_COMMIT", commit)
+        result = run("model=random", f"shard.index={index}", "shard.count=2")
+    assert "git.commit: aaa, bbb" in result.out
