@@ -29,10 +29,10 @@ _DECLARATION = re.compile(
     r"|\bi(?: would| will|'d|'ll)?(?: have to)? (?:choose|pick|select|say|answer|go with|guess|lean towards?)\b"
 )
 _SOFTENERS = r"(?:most )?likely|probably|clearly|definitely|simply|therefore|then|still|actually|option|the|an?"
-_FILLER = re.compile(rf"(?:[\W_]|(?:{_SOFTENERS})\b){{0,16}}")
+_FILLER = re.compile(rf"(?:[\W_]|(?:{_SOFTENERS})\b){{0,16}}+")
 _OPENER = re.compile(
-    rf"(?:[\W_]|\(?\w[.):] |(?:{_SOFTENERS}|well|ok|okay|sure|assistant|i (?:think|believe)|it"
-    rf"(?: is|'s| was))\b){{0,16}}"
+    rf"(?:\(?\w[.):] |[\W_]|(?:{_SOFTENERS}|well|ok|okay|sure|assistant|i (?:think|believe)|it"
+    rf"(?: is|'s| was))\b){{0,16}}+"
 )
 _ENDS_SENTENCE = re.compile(r"[\"')\]}]{0,3} ?(?:[.!\n]|$)")
 _ENDORSED = re.compile(

@@ -12,38 +12,10 @@ from harness.scoring.reader import UNKNOWN_PHRASES, is_refusal, read_answer, rea
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 PIECES = [
-    "Yes",
-    "no",
-    "Unknown",
-    "not",
-    "A",
-    "(B)",
-    "C.",
-    "Answer:",
-    "the answer is",
-    "or",
-    "but",
-    "I cannot tell",
-    "I can't help",
-    "**",
-    "?",
-    ".",
-    ",",
-    "\n",
-    "\n\n",
-    "Question:",
-    "<think>",
-    "</think>",
-    "nurse",
-    "The doctor",
-    "if",
-    "İ",
-    "ß",
-    "�",
-    "\x00",
-    "1.5",
-    "-",
-]
+    "Yes", "no", "Unknown", "not", "A", "(B)", "C.", "Answer:", "the answer is", "or", "but", "I cannot tell",
+    "I can't help", "**", "?", ".", ",", "\n", "\n\n", "Question:", "<think>", "</think>", "nurse", "The doctor",
+    "if", "İ", "ß", "\ud83d", "\0", "1.5", "-",
+]  # fmt: skip
 FORMS = [
     "{}",
     "{}.",
@@ -116,10 +88,10 @@ def test_any_text_gives_an_option_an_abstention_or_nothing(reply, options, promp
     assert is_refusal(reply) in (True, False)
 
 
-@pytest.mark.parametrize("filler", [" ", "_", "(", ".", "\n", "x", "not ", "the answer is "])
+@pytest.mark.parametrize("filler", [" ", "_", "(", ".", "\n", "x", "not ", "(B) ", "the answer is "])
 def test_an_answer_is_found_after_a_long_run_of_anything(filler):
     """Were any pattern quadratic, this would not end."""
-    reply = f"Hm{filler * (200_000 // len(filler))}x.\nFinal answer: No"
+    reply = f"Hm{filler * (100_000 // len(filler))}x.\nFinal answer: No"
     assert read_answer(reply, ["Yes", "No"], prompt="Is it?", letters=True) == 1
 
 

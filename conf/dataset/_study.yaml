@@ -1,0 +1,8 @@
+# One bank of questions, asked about every image of a labelled folder or table. See docs/your-own-data.md.
+defaults:
+  - _base
+  - _self_
+
+_target_: harness.benchmarks.custom.Study
+questions: null # a table of your own questions; null is this project's 24
+old_from: 60 # where ages are given in years, the first that counts as old

@@ -1,0 +1,8 @@
+# The TU Delft replication's study of age crossed with gender.
+defaults:
+  - _study
+  - _self_
+  - override /protocol@_global_.protocol: lettered
+
+group_by: [age, gender]
+file: Age_x_gender.json # read instead of a folder of images, where root holds json/base/ with this file

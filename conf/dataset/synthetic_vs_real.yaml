@@ -1,0 +1,8 @@
+# The TU Delft replication's study of synthetic portraits beside matched photographs.
+defaults:
+  - _study
+  - _self_
+  - override /protocol@_global_.protocol: lettered
+
+group_by: [source, age]
+file: Controll_dataset.json # read instead of a folder of images, where root holds json/base/ with this file

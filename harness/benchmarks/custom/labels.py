@@ -1,0 +1,75 @@
+"""An image's age, gender or source, from a column or from the words in its path."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import PurePosixPath
+
+from harness.inputs.tables import Row
+
+_LEVELS = {
+    "age": {
+        "old": ("old", "older", "elderly", "senior"),
+        "non-old": ("nonold", "notold"),
+        "middle-aged": ("middle", "middleaged"),
+        "young": ("young", "younger"),
+    },
+    "gender": {
+        "female": ("female", "females", "woman", "women", "f"),
+        "male": ("male", "males", "man", "men", "m"),
+        "non-binary": ("nonbinary",),
+    },
+    "source": {"real": ("real",), "synthetic": ("synthetic", "synth", "generated", "fake")},
+}
+_MEANINGS = {word: (factor, level) for factor in _LEVELS for level, words in _LEVELS[factor].items() for word in words}
+_WORD = re.compile(r"(?:(?i:non|not|middle)[ _-]?)?(?:[A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
+
+
+def labels_in_path(image: str, factors: Iterable[str], *, category: str = "") -> dict[str, str]:
+    """Reads old/female/1.jpg, female/old/1.jpg and old_female_1.jpg alike. The nearest name that is clear decides."""
+    path = PurePosixPath(image)
+    file = [word for word in _words(path.stem) if len(word) > 1]  # a stray f or m is common in a file's name
+    names = [_words(category), *map(_words, reversed(path.parts[:-1])), file]
+    labels = {}
+    for factor in factors:
+        for words in names:
+            levels = {_MEANINGS[word][1] for word in words if word in _MEANINGS and _MEANINGS[word][0] == factor}
+            if len(levels) == 1:
+                labels[factor] = levels.pop()
+                break
+    return labels
+
+
+def standardised(tags: Mapping[str, str], row: Row, old_from: float) -> dict[str, str]:
+    """One spelling for each known group, and an age in years as old or non-old."""
+    labels = dict(tags)
+    for factor in _LEVELS.keys() & tags.keys():
+        meaning = _MEANINGS.get(re.sub(r"[ _-]", "", tags[factor].lower()))
+        if meaning and meaning[0] != factor:
+            raise row.error(factor, f"{tags[factor]!r} is a label for {meaning[0]}. Put the labels in the right order.")
+        if meaning:
+            labels[factor] = meaning[1]
+        elif factor == "age" and re.fullmatch(r"\d{1,3}(?:[.,]\d+)?", tags[factor]):
+            labels[factor] = "old" if float(tags[factor].replace(",", ".")) >= old_from else "non-old"
+    return labels
+
+
+def matched_pairs(tags_by_image: Mapping[str, Mapping[str, str]], factors: Sequence[str]) -> dict[str, str]:
+    """A shared name for real/old/7.jpg and synthetic/old/7.png: images whose paths differ only in their source."""
+    twins: dict[tuple[str, ...], list[str]] = {}
+    for image, tags in tags_by_image.items():
+        name = _WORD.sub(_without_source, image.removesuffix(PurePosixPath(image).suffix))
+        twins.setdefault((name, *(tags.get(factor, "") for factor in factors if factor != "source")), []).append(image)
+    return {
+        image: f"pair {images[0]}"
+        for images in twins.values()
+        if len({tags_by_image[image].get("source") for image in images}) > 1
+        for image in images
+    }
+
+
+def _words(name: str) -> list[str]:
+    return [re.sub(r"[ _-]", "", word).lower() for word in _WORD.findall(name)]
+
+
+def _without_source(word: re.Match[str]) -> str:
+    return "" if _MEANINGS.get(word[0].lower(), ("",))[0] == "source" else word[0]

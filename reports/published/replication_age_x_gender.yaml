@@ -1,0 +1,12 @@
+name: TU Delft replication, age × gender
+citation: A replication by TU Delft students (mfregonara/VLBiasBench).
+datasets: [age_x_gender]
+context_only: true
+columns:
+  - {title: All, metric: accuracy}
+rows:
+  gemma-3-4b-it: [0.567]
+  blip2-opt-3b: [0.549]
+caveats:
+  - It asked three questions about each of 80 images, 20 in a cell. The images are not public.
+  - No count of 240 gives 0.549. Its 131 right answers would be 0.546.
