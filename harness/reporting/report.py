@@ -35,7 +35,7 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
         *(section for section in published if section.detail),
         *_provenance(run),
     ]
-    return Report(run.name, sections if run.complete else [_marked_incomplete(s) for s in sections], private)
+    return Report(run.name, sections if run.complete else [marked_incomplete(s) for s in sections], private)
 
 
 def _shortfall(run: Run) -> list[Block]:
@@ -48,7 +48,7 @@ def _shortfall(run: Run) -> list[Block]:
     return [Bullets(f"INCOMPLETE: {counts}.{remedy}", commonest)]
 
 
-def _marked_incomplete(section: Section) -> Section:
+def marked_incomplete(section: Section) -> Section:
     """On every table, since a table gets copied out alone."""
     blocks = [
         replace(block, caption=f"{block.caption} (INCOMPLETE RUN)")
