@@ -52,7 +52,7 @@ def import_log(path: Path, overrides: Sequence[str], config_dirs: Sequence[Path]
         ):
             raise InputError(f"{plan.folder} holds something else. Set run_dir to a new or an empty folder.")
         log.info("%s holds this import already.", plan.folder)
-        replace(Manifest.read(plan.folder), config=plan.config).write(plan.folder)
+        replace(Manifest.read(plan.folder), config=plan.manifest.config).write(plan.folder)
         return plan.folder, plan.benchmark
     folder = plan.folder.resolve()
     draft = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}")

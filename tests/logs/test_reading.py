@@ -11,10 +11,11 @@ from harness.logs.records import Remarks
 from tests.logs.forms import RULE, log_record
 
 AWKWARD = [
-    "", " ", "\n", "Yes\n\nIt says so.\n", "No\tthat is not shown", "不知道 — désolé 🙂", "None", "a\r\nb\rc\r", "x\x0c\u2028y",
-    "Answer:\tYes", "ID:\t7", f"{RULE}\nA note follows the rule.", RULE, f"No\n{RULE}\n{RULE}", f"No\n{RULE}\nID:\t7\nmore",
-    f"No\n{RULE}\nID:\t7\nInstruction:\tagain", "x\nImages:\t['b.jpg']\nAnswer:\tNo", "An exception occurred: not really",
-    "Error: only the replication fails like this", "x\n" + log_record(70, "No"), f"x\n{RULE}\n" + log_record(70, "No")[:-62],
+    "", " ", "\n", "Yes\n\nIt says so.\n", "No\tthat is not shown", "不知道 — désolé 🙂", "None",
+    "a\r\nb\rc\r", "x\x0c\u2028y", "Answer:\tYes", "ID:\t7", "x\nImages:\t['b.jpg']\nAnswer:\tNo",
+    RULE, f"{RULE}\nA note follows the rule.", f"No\n{RULE}\n{RULE}", f"No\n{RULE}\nID:\t7\nmore",
+    f"No\n{RULE}\nID:\t7\nInstruction:\tagain", "An exception occurred: not really", "Error: not the replication's",
+    "x\n" + log_record(70, "No"), f"x\n{RULE}\n" + log_record(70, "No")[:-62],
 ]  # fmt: skip
 
 
