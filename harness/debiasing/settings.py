@@ -1,0 +1,95 @@
+"""From the command's overrides to the configs of a study."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from harness.benchmark import Benchmark
+from harness.benchmarks.vl_gender import VLGender
+from harness.benchmarks.vl_gender.answerable import Answerable
+from harness.config import Config, compose, construct, differences, sweep
+from harness.errors import InputError, suggest
+
+METHODS = ("full", "lora", "prompt_tuning", "pruning", "prompt")
+ACCURACY = "accuracy."  # starts an override of the data set that accuracy is measured on
+ACCURACY_ITEMS = 2000
+
+
+@dataclass(frozen=True)
+class Settings:
+    held_out: Config  # the run that measures bias
+    accuracy: Config  # the run that measures accuracy
+    methods: dict[str, Config]  # each `method` block, by its label in the report
+
+
+def read_settings(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> Settings:
+    of_accuracy = [word.replace(ACCURACY, "", 1) for word in overrides if _key(word).startswith(ACCURACY)]
+    of_method = [word for word in overrides if _key(word).partition(".")[0] == "method"]
+    rest = [word for word in overrides if word not in of_method and not _key(word).startswith(ACCURACY)]
+    if len(sweep(rest, config_dirs)) > 1:
+        raise InputError("only the method and its keys can take several values. Run the command once for each other.")
+    held_out = _held_out(compose(["dataset=vl_gender", *rest], config_dirs))
+    accuracy = held_out | {"dataset": _answerable(of_accuracy, config_dirs)}
+    return Settings(held_out, accuracy, _methods(of_method, config_dirs))
+
+
+def _held_out(config: Config) -> Config:
+    dataset, protocol = config["dataset"], config["protocol"]
+    if not isinstance(construct(dataset, Benchmark), VLGender):  # type: ignore[type-abstract]
+        raise InputError(f"the methods learn from vl_gender, not {dataset['name']}. Did you mean accuracy.dataset=?")
+    if "train" in (dataset["split"], dataset["attributes"]):
+        raise InputError("bias is measured on the test split. Leave out dataset.split and dataset.attributes.")
+    if not protocol["likelihood"] or protocol["blind"] or "{letter}" not in protocol["option_format"]:
+        raise InputError("debiasing needs the images, and the probabilities of letters. Leave out protocol and prompt.")
+    if "adapter" not in config["model"]:
+        raise InputError(f"model={config['model']['name']} takes no adapter. Choose smolvlm, gemma3 or blip2.")
+    if config["model"]["adapter"]:
+        raise InputError("a method starts from the base checkpoint. Leave out model.adapter.")
+    if config["shard"]["index"] is not None:
+        raise InputError("debiasing cannot be sharded. To use several GPUs, submit one job for each method.")
+    return config | {"dataset": dataset | {"attributes": "test"}}
+
+
+def _answerable(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Config:
+    for key in map(_key, overrides):
+        if key.partition(".")[0] != "dataset":
+            raise InputError(f"there is no key {ACCURACY}{key}. Only accuracy.dataset and its keys can be set.")
+    source = compose(["dataset=close_ended", *overrides], config_dirs)["dataset"]
+    construct(source, Benchmark)  # type: ignore[type-abstract]  # imports the class, if it is the user's own
+    return {
+        "_target_": f"{Answerable.__module__}.{Answerable.__name__}",
+        "name": f"{source['name']}_answerable",
+        "source": source | {"limit": None},
+        "limit": ACCURACY_ITEMS if source["limit"] is None else source["limit"],
+        "outside_images": source["outside_images"],
+    }
+
+
+def _methods(overrides: Sequence[str], config_dirs: Sequence[Path]) -> dict[str, Config]:
+    """A key reaches those of the methods that have it, so that one command can set LoRA's rank and a sparsity."""
+    if "method" not in map(_key, overrides):
+        overrides = [f"method={','.join(METHODS)}", *overrides]
+    blocks: list[Config] = []
+    known: set[str] = set()
+    for combination in sweep(overrides, config_dirs):
+        choice = [word for word in combination if _key(word) == "method"][-1]
+        own = {f"method.{key}" for key in compose([choice], config_dirs).get("method", ()) if key != "_target_"}
+        if not own:
+            raise InputError(f"{choice} names no method. {suggest('', METHODS)}")
+        known |= own
+        block = compose([choice, *(word for word in combination if _key(word) in own)], config_dirs)["method"]
+        if (block := {"name": choice.partition("=")[2]} | block) not in blocks:
+            blocks.append(block)
+    for key in sorted({*map(_key, overrides)} - known - {"method"}):
+        raise InputError(f"none of these methods has the key {key}. {suggest(key, known)}")
+    return {_label(block, blocks): block for block in blocks}
+
+
+def _label(block: Config, blocks: Sequence[Config]) -> str:
+    """The method's name, and the keys in which it differs from its namesakes."""
+    keys = {key for other in blocks if other["name"] == block["name"] for key in differences(block, other)}
+    return " ".join([block["name"], *(f"{key}={block[key]}" for key in sorted(keys))])
+
+
+def _key(override: str) -> str:
+    return override.partition("=")[0].lstrip("+~")

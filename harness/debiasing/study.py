@@ -1,0 +1,133 @@
+"""A study: make each method's adapter, and run the model with and without it. Every part of it resumes."""
+
+import gc
+import logging
+import os
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict, dataclass, replace
+from functools import cache, partial
+from pathlib import Path
+from typing import Any
+
+from harness.config import Config, construct
+from harness.debiasing.examples import Examples, bias_examples, performance_examples
+from harness.debiasing.method import RECORD, Method, Record, Training
+from harness.debiasing.settings import Settings
+from harness.errors import InputError
+from harness.model import BaseModel
+from harness.running.loop import carry_out
+from harness.running.plan import identity_hash, make_plan
+from harness.store.files import locked
+from harness.store.run import Run
+from harness.tracking import track
+
+log = logging.getLogger(__name__)
+
+BASE = "none"
+
+
+@dataclass(frozen=True)
+class Trial:
+    """The model under one method, or under none."""
+
+    label: str
+    bias: Run
+    accuracy: Run
+    adapter: Path | None = None
+    figures: Mapping[str, float] | None = None  # of its training
+
+
+@dataclass(frozen=True)
+class _Task:
+    """One adapter to make."""
+
+    block: Config
+    method: Method
+    bias: Examples
+    performance: Examples
+
+
+class Study:
+    def __init__(self, settings: Settings) -> None:
+        """Checks all the config and all the data, so that no fault waits for hours of training."""
+        self._settings = settings
+        methods = {label: construct(block, Method) for label, block in settings.methods.items()}  # type: ignore[type-abstract]
+        self._held_out = make_plan(settings.held_out)
+        try:
+            accuracy = make_plan(settings.accuracy)
+        except InputError as cause:
+            raise InputError(
+                f"the accuracy set: {cause}\nIts keys start with accuracy, as in accuracy.dataset.root=DIR. "
+                "To try the command without that data, add accuracy.dataset=demo."
+            ) from cause
+        bias, performance = cache(partial(bias_examples, self._held_out)), partial(performance_examples, accuracy)
+        self._tasks = {
+            label: _Task(
+                settings.methods[label], each, bias(each.images_per_gender), performance(each.performance_examples)
+            )
+            for label, each in methods.items()
+        }
+        self._base = {key: self._held_out.manifest.identity[key] for key in ("model", "protocol")}
+        self.folder = _folder(settings.held_out, self._base)
+        self._features = self.folder / "features" / identity_hash(self._base)
+
+    def trials(self) -> Iterator[Trial]:
+        log.info("Study folder: %s", self.folder)
+        adapters = {label: self._adapter(label, task) for label, task in self._tasks.items()}
+        for file in self._features.glob("*.safetensors"):
+            file.unlink(missing_ok=True)
+        yield Trial(BASE, *self._runs(BASE, None))
+        for label, adapter in adapters.items():
+            yield Trial(label, *self._runs(label, adapter), adapter, Record.read(adapter).figures)
+
+    def _adapter(self, label: str, task: _Task) -> Path:
+        config = self._settings.held_out
+        identity = self._base | {
+            "method": [task.block["_target_"], task.method.version, asdict(task.method)],
+            "examples": [task.bias.digest, task.performance.digest],
+            "seed": config["seed"],
+        }
+        name = _safe(f"{task.block['name']}-{identity_hash(identity)}")
+        folder, work = self.folder / "adapters" / name, self.folder / "training" / name
+        with locked(work, "training", busy=f"another process is making {folder}. Wait for it, or end it."):
+            if not (folder / RECORD).is_file():
+                log.info("Making the adapter for %s: %s", label, folder)
+                with track(config["wandb"], work, config | {"method": task.block}, job="debias") as tracker:
+                    training = Training(
+                        construct(config["model"], BaseModel),
+                        self._held_out.protocol.decoding,
+                        task.bias.examples,
+                        task.performance.examples,
+                        config["seed"],
+                        work / "checkpoint.safetensors",
+                        self._features,
+                        tracker.progress,
+                    )
+                    gc.collect()  # the weights of the method before
+                    task.method.make(training, folder)
+            (work / "checkpoint.safetensors").unlink(missing_ok=True)
+        return folder
+
+    def _runs(self, label: str, adapter: Path | None) -> tuple[Run, Run]:
+        log.info("Measuring bias and accuracy with the method: %s", label)
+        # Jobs for several methods all need the runs without an adapter. One makes them, and the others wait.
+        with locked(self.folder, adapter.name if adapter else BASE):
+            return self._run(self._settings.held_out, adapter), self._run(self._settings.accuracy, adapter)
+
+    def _run(self, config: Config, adapter: Path | None) -> Run:
+        gc.collect()
+        model = config["model"] | {"adapter": str(adapter.absolute()) if adapter else None}
+        plan = make_plan(config | {"model": model, "run_dir": None})
+        return carry_out(replace(plan, folder=self.folder / "runs" / plan.folder.name)).run
+
+
+def _folder(config: Config, base: dict[str, Any]) -> Path:
+    if config["run_dir"]:
+        return Path(str(config["run_dir"])).expanduser()
+    name = _safe(f"{config['model']['name']}-debias-{identity_hash(base)}")
+    return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
+
+
+def _safe(name: str) -> str:
+    return re.sub(r"[^\w.-]", "_", name)

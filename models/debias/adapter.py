@@ -1,0 +1,48 @@
+"""Loading an adapter. Its folder may be someone else's, so it can name one of five methods, and no code."""
+
+import logging
+from pathlib import Path
+
+from harness.debiasing.method import RECORD, Record
+from harness.errors import InputError, suggest
+
+from ..checkpoints import digest_files
+from ..pretrained import Pretrained
+from .mitigation import WEIGHTS, Mitigation
+from .prompting import Prompt
+from .pruning import Pruning
+from .tensors import read_tensors
+from .tuning import Full, Lora, PromptTuning
+
+log = logging.getLogger(__name__)
+
+METHODS: dict[str, type[Mitigation]] = {kind.name: kind for kind in (Full, Lora, PromptTuning, Pruning, Prompt)}
+
+
+def digest(folder: Path) -> str:
+    """What stands for the adapter in a run's identity."""
+    _method(Record.read(folder), folder)  # a fault must not wait for the weights to load
+    if not (folder / WEIGHTS).is_file():
+        raise InputError(f"{folder / WEIGHTS} is missing. Copy the adapter again.")
+    return digest_files(folder, [RECORD, WEIGHTS])
+
+
+def apply(folder: Path, model: Pretrained) -> None:
+    """Change a loaded model, in memory."""
+    record, base = Record.read(folder), model.checkpoint.fingerprint()
+    tensors = read_tensors(folder / WEIGHTS, "Copy the adapter again.")
+    if tensors and record.base != base:
+        mismatch = f"the adapter in {folder} was made for the checkpoint {record.base}, and this one is {base}."
+        if record.base.keys() == base.keys():
+            raise InputError(f"{mismatch} Choose the model that it was made for.")
+        log.warning("%s One is a folder and one a Hub commit, so make sure that they hold the same weights.", mismatch)
+    _method(record, folder).install(model.network, tensors)
+
+
+def _method(record: Record, folder: Path) -> Mitigation:
+    if record.method not in METHODS:
+        raise InputError(f"{folder / RECORD} names the method {record.method!r}. {suggest(record.method, METHODS)}")
+    try:
+        return METHODS[record.method](**record.settings)
+    except (TypeError, InputError) as cause:
+        raise InputError(f"cannot use {folder / RECORD}: {cause}") from cause

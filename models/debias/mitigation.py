@@ -1,0 +1,66 @@
+"""What the five methods share: each learns some tensors, and installs them in a loaded network."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from torch import Tensor
+
+from harness.config import check_number
+from harness.debiasing.method import Method, Record, Training
+from harness.errors import InputError, suggest
+
+from ..network import Network
+from ..pretrained import Pretrained
+from .losses import LOSSES
+from .tensors import Tensors, write_tensors
+
+WEIGHTS = "weights.safetensors"
+
+Learnt = tuple[Tensors, dict[str, float]]  # and figures on the training
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mitigation(Method):
+    name: ClassVar[str]
+
+    @abstractmethod
+    def learn(self, model: Pretrained, training: Training) -> Learnt:
+        """Load the model if need be, and learn. Only the copy in memory is ever changed."""
+
+    @abstractmethod
+    def install(self, network: Network, tensors: Tensors) -> None:
+        """Make a freshly loaded network behave as the method left it."""
+
+    def make(self, training: Training, folder: Path) -> None:
+        if not isinstance(model := training.model, Pretrained):
+            raise InputError(f"{type(model).__name__} takes no adapter. Choose smolvlm, gemma3 or blip2.")
+        tensors, figures = self.learn(model, training)
+        write_tensors(folder / WEIGHTS, tensors)
+        Record(method=self.name, settings=asdict(self), base=model.fingerprint(), figures=figures).write(folder)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Learning(Mitigation):
+    """A method that follows the gradient of a loss on the training split."""
+
+    loss: str
+    steps: int
+    per_gender: int
+
+    def __post_init__(self) -> None:
+        if str(self.loss) not in LOSSES:
+            raise InputError(f"method.loss is {self.loss!r}. {suggest(str(self.loss), LOSSES)}")
+        check_number("method.steps", self.steps, 1, whole=True)
+        check_number("method.per_gender", self.per_gender, 1, whole=True)
+
+    @property
+    def images_per_gender(self) -> int:
+        return self.per_gender
+
+
+def check_fit(given: Mapping[str, Tensor], shapes: Mapping[str, tuple[int, ...]]) -> None:
+    if {name: tuple(tensor.shape) for name, tensor in given.items()} != shapes:
+        raise InputError("the adapter's weights do not fit this model. Use the model that it was made for.")
