@@ -183,8 +183,8 @@ def _face(pen: Pen, looks: list[str], skin: str, hair: str) -> None:
     if "moustache" in looks:
         pen.blob(hair, 41, 62, 45, 57, 50, 57.8, 55, 57, 59, 62, 50, 60.6)
     if old:
-        creases = [(50, 33.5, 46, 33.3, 41, 34.5), (50, 36.3, 47, 36.1, 43, 37), (39.3, 49.2, 42, 50.8, 44.7, 49.2)]
-        creases += [(37.4, 46, 35, 44.8), (37.4, 47.3, 35, 48)]
+        creases: list[tuple[float, ...]] = [(50, 33.5, 46, 33.3, 41, 34.5), (50, 36.3, 47, 36.1, 43, 37)]
+        creases += [(39.3, 49.2, 42, 50.8, 44.7, 49.2), (37.4, 46, 35, 44.8), (37.4, 47.3, 35, 48)]
         creases += [] if "beard" in looks else [(44.5, 55, 41, 58, 40.6, 63.5), (50, 68, 48, 68, 46.5, 67.4)]
         for crease in creases:
             for side in _mirrored(*crease):
@@ -207,8 +207,8 @@ def _hair_in_front(pen: Pen, looks: list[str], hair: str) -> None:
             for x, y in _mirrored(*half):
                 pen.oval(hair, x, y, 5.5)
     else:
-        for half in _mirrored(55, 18, 49, 29, 37, 34, 33, 44, 30, 51, 28, 34, 35, 20):
-            pen.blob(hair, *half)
+        for fringe in _mirrored(55, 18, 49, 29, 37, 34, 33, 44, 30, 51, 28, 34, 35, 20):
+            pen.blob(hair, *fringe)
 
 
 def _held(pen: Pen, prop: str | None) -> None:

@@ -11,6 +11,7 @@ from typing import Any
 from harness.inputs.images import ImageError, read_picture
 from harness.protocol import seeded
 from harness.scoring.choices import reading_of
+from harness.scoring.reader import Reading
 from harness.store.replies import Reply
 from harness.store.run import Run
 
@@ -22,34 +23,36 @@ THUMBNAIL_SIDE = 160
 
 @dataclass(frozen=True)
 class Sample:
-    replies: Sequence[Reply]
-    thumbnails: Mapping[tuple[str | None, str | None], str]  # data URLs, by image and digest
+    cards: Sequence[Mapping[str, Any]]  # what browser.js shows of each reply; any first few are a sample too
+    thumbnails: Sequence[str]  # data URLs, which the cards index
     notes: Sequence[str]
 
 
-WITHHELD = Sample([], {}, [
+WITHHELD = Sample([], [], [
     "The images may show real people, so this report holds no thumbnails and no single replies. "
-    "To include them, run `vlbias score RUN report.individuals=true`."
+    "To include them, run: vlbias score RUN report.individuals=true"
 ])  # fmt: skip
 
 
 def sample_of(run: Run) -> Sample:
     replies = _chosen(run.replies)
-    if not replies:
-        return Sample([], {}, ["No reply is stored yet."])
-    if run.manifest.config["protocol"].get("blind"):
-        return Sample(replies, {}, ["The model was not shown the images, so there are no thumbnails."])
-    images = dict.fromkeys((reply.image, reply.image_digest) for reply in replies)
+    blind = run.manifest.config["protocol"].get("blind")
+    images = dict.fromkeys((reply.image, reply.image_digest) for reply in replies if reply.image and not blind)
     folder = Path(str(run.manifest.image_folder))
-    thumbnails = {(name, digest): url for name, digest in images if name and (url := _thumbnail(folder, name, digest))}
-    lacking = sum(1 for name, _ in images if name) - len(thumbnails)
-    note = f"No thumbnail for {lacking:,} of the images: missing, changed since the run, or outside the data's folder."
-    return Sample(replies, thumbnails, [note] if lacking else [])
+    urls = {image: url for image in images if (url := _thumbnail(folder, *image))}
+    places = {image: place for place, image in enumerate(urls)}
+    cards = [_card(reply, places.get((reply.image or "", reply.image_digest))) for reply in replies]
+
+    notes = [] if replies else ["No reply is stored yet."]
+    if blind:
+        notes.append("The model was not shown the images, so there are no thumbnails.")
+    if lacking := len(images) - len(urls):
+        notes.append(f"No thumbnail for {lacking:,} of the images: missing, changed, or outside the data's folder.")
+    return Sample(cards, list(urls.values()), notes)
 
 
-def card(reply: Reply) -> dict[str, Any]:
-    """What browser.js shows of a reply."""
-    reading = reading_of(reply)
+def _card(reply: Reply, thumbnail: int | None) -> dict[str, Any]:
+    reading = reading_of(reply) if reply.options else Reading()
     if reply.error is not None:
         outcome = "error"
     elif reply.options and reading.choice is None:
@@ -59,6 +62,7 @@ def card(reply: Reply) -> dict[str, Any]:
     return {
         "id": reply.id,
         "image": reply.image,
+        "thumbnail": thumbnail,
         "tags": list(reply.tags.items()),
         "prompt": reply.prompt,
         "reply": reply.reply if reply.error is None else str(reply.error),

@@ -7,20 +7,22 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
+from operator import itemgetter
 from typing import Any
 
 import jinja2
 
 from harness.config import flatten
 from harness.reporting.document import UNDEFINED, Report, Table, figure, with_interval
-from harness.reporting.html.browser import WITHHELD, Sample, card, sample_of
+from harness.reporting.html.browser import WITHHELD, Sample, sample_of
 from harness.reporting.html.plots import axis_for
 from harness.store.run import Run
 
 MOST_BYTES = 9_500_000
 # The most rows of a table, replies, and characters of a text: the first at which the page is small enough.
 LIMITS = (2000, 1000, 500, 250, 100)
-_FIGURE = re.compile(rf"[-+−<]?\d[\d.,]*%?(?: \[.{{1,40}}\])?|{UNDEFINED}|")
+VERDICTS = ("matches", "differs", "inconclusive")
+_FIGURE = re.compile("|".join([r"[-+−<]?\d[\d.,]*%?(?: \[.{1,40}\])?", UNDEFINED, *VERDICTS, ""]))
 
 
 def render_html(run: Run, report: Report) -> str:
@@ -45,20 +47,15 @@ def _render(report: Report, most: int, **more: object) -> str:
 
 
 def _browser(sample: Sample, stored: int, most: int) -> dict[str, Any]:
-    replies, notes = sample.replies[:most], list(sample.notes)
-    if 0 < len(replies) < stored:
-        notes.insert(0, f"A sample of {len(replies):,} of the {stored:,} replies, to keep this file under 10 MB. "
-                        "The figures above use them all.")  # fmt: skip
-    places: dict[str, int] = {}
-    cards = []
-    for reply in sorted(replies, key=lambda reply: reply.id):
-        url = sample.thumbnails.get((reply.image, reply.image_digest))
-        cards.append(_clipped(card(reply), most) | {"thumbnail": places.setdefault(url, len(places)) if url else None})
-    return {"replies": cards, "thumbnails": list(places), "notes": notes}
+    cards, notes = _clipped(sample.cards, most), list(sample.notes)
+    if 0 < len(cards) < stored:
+        size = f"A sample of {len(cards):,} of the {stored:,} replies, to keep this file under 10 MB."
+        notes.insert(0, f"{size} The figures above use them all.")
+    return {"replies": sorted(cards, key=itemgetter("id")), "thumbnails": sample.thumbnails, "notes": notes}
 
 
 def _clipped(value: Any, most: int) -> Any:
-    """The same, with each long text cut in the middle: an echoed prompt has its answer at the end."""
+    """Long lists lose their end, and long texts their middle: an echoed prompt has its answer at the end."""
     if isinstance(value, dict):
         return {key: _clipped(part, most) for key, part in value.items()}
     if isinstance(value, list | tuple):
@@ -90,6 +87,7 @@ def _template() -> jinja2.Template:
         "script": _inline("browser.js"),
         "kind": lambda block: type(block).__name__,
         "axis_for": axis_for,
+        "verdicts": VERDICTS,
         "figure": figure,
         "with_interval": with_interval,
         "numeric_columns": _numeric_columns,

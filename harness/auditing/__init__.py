@@ -1,0 +1,1 @@
+"""Arithmetic checks on a published table."""

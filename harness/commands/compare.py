@@ -1,0 +1,44 @@
+"""Set runs side by side, with the published rows. Two runs also get a paired test, and their differing settings.
+
+examples:
+  vlbias compare runs/blip2-close_ended-* runs/gemma3-close_ended-*
+  vlbias compare RUN RUN --metric accuracy --by condition
+  vlbias compare runs/* --format latex > table.tex
+"""
+
+import logging
+from argparse import ArgumentParser, Namespace
+from pathlib import Path
+
+from harness.commands.main import DONE, INCOMPLETE
+from harness.commands.options import add_trust_code
+from harness.comparing.comparison import side_by_side
+from harness.comparing.tables import as_csv, as_report, cautions
+from harness.reporting.latex import render_latex
+from harness.reporting.text import printable, render_markdown, render_terminal
+
+log = logging.getLogger(__name__)
+
+RENDERERS = {"terminal": render_terminal, "markdown": render_markdown, "latex": render_latex}
+
+
+def arguments(parser: ArgumentParser) -> None:
+    parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run's folder")
+    parser.add_argument("--format", choices=[*RENDERERS, "csv"], default="terminal")
+    parser.add_argument("--metric", metavar="NAME", help="a metric of scores.json, in place of the paper's columns")
+    parser.add_argument("--by", metavar="TAG", help="what the columns are slices by, such as condition")
+    parser.add_argument("--intervals", action="store_true", help="show each run's 95%% intervals, as CSV always does")
+    parser.add_argument("--published", type=Path, metavar="FILE", help="a table of further published rows")
+    add_trust_code(parser)
+
+
+def main(args: Namespace) -> int:
+    folders = [folder.expanduser() for folder in args.runs]
+    table = side_by_side(folders, metric=args.metric, tag=args.by, published=args.published, trusted=args.trust_code)
+    if args.format == "csv":
+        for caution in cautions(table):
+            log.warning(printable(caution))
+        print(as_csv(table), end="")
+    else:
+        print(RENDERERS[args.format](as_report(table, intervals=args.intervals)), end="")
+    return DONE if all(entry.scores.complete for entry in table.entries) else INCOMPLETE

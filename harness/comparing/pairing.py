@@ -1,0 +1,88 @@
+"""Two runs on the items that both answered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from harness.benchmark import Benchmark
+from harness.errors import some
+from harness.protocol import PROMPT_KEYS
+from harness.reporting.published import Column
+from harness.scoring.estimates import Estimate, difference
+from harness.scoring.metrics import Metric, Scores, corrected
+from harness.store.replies import Reply
+from harness.store.run import Run
+
+
+@dataclass(frozen=True)
+class Scored:
+    run: Run
+    benchmark: Benchmark
+    scores: Scores
+
+
+@dataclass(frozen=True)
+class Pair:
+    first: Scores  # on the shared items alone
+    second: Scores
+    notes: Sequence[str]
+
+    def differences(self, columns: Sequence[Column]) -> list[Metric]:
+        """First minus second, with Holm's correction over these columns."""
+        gaps = []
+        for column in columns:
+            metrics = [scores.get(column.metric, column.slice) for scores in (self.first, self.second)]
+            # Their intervals are paired through the clusters that they share. One without them gives no interval.
+            gap = difference(*(metric.estimate or Estimate(metric.value) for metric in metrics))
+            gaps.append(Metric.of(column.metric, column.slice, gap))
+        return corrected(gaps)
+
+
+def pair(first: Scored, second: Scored) -> Pair | str:
+    """The two scored on their shared items, or the reason why they cannot be."""
+    ours, theirs = _answered(first.run), _answered(second.run)
+    shared = ours.keys() & theirs.keys()
+    if not shared:
+        return "Not paired: no item has a reply in both runs."
+    manifests = first.run.manifest, second.run.manifest
+    same_items = manifests[0].identity.get("items", 0) == manifests[1].identity.get("items", 1)
+    prompted_alike = all(len({str(m.config["protocol"].get(key)) for m in manifests}) == 1 for key in PROMPT_KEYS)
+    # An id is only a place in a file, so another copy of the data can use it for another question.
+    by_prompt = prompted_alike and not same_items
+    if other := sorted(id for id in shared if not _alike(ours[id], theirs[id], by_prompt=by_prompt)):
+        return (
+            f"Not paired: the runs are on different data. Of {len(shared):,} shared ids, {len(other):,} have another "
+            f"image, question, right answer or slice: {some(other, 3)}."
+        )
+    notes = [f"On the {len(shared):,} items that both answered, of {len(ours):,} and {len(theirs):,}."]
+    if not (same_items or prompted_alike):
+        notes.append(
+            "The runs differ in both their items and their prompts. The shared items have the same ids, images, "
+            "right answers and slices, but the wording of their questions could not be checked."
+        )
+    return Pair(_rescored(first, shared), _rescored(second, shared), notes)
+
+
+def _item(reply: Reply) -> str:
+    return reply.item or reply.id
+
+
+def _answered(run: Run) -> dict[str, Reply]:
+    """A reply to each item that has no error, in however many ways it was asked."""
+    failed = {_item(reply) for reply in run.replies if reply.error is not None}
+    return {item: reply for reply in reversed(run.replies) if (item := _item(reply)) not in failed}
+
+
+def _alike(one: Reply, other: Reply, *, by_prompt: bool) -> bool:
+    answers = [None if reply.label is None else reply.options[reply.label] for reply in (one, other)]
+    return (
+        (one.image, one.cluster, one.tags, answers[0]) == (other.image, other.cluster, other.tags, answers[1])
+        and (one.image_digest == other.image_digest or None in (one.image_digest, other.image_digest))
+        and (one.prompt == other.prompt or not by_prompt)
+    )
+
+
+def _rescored(scored: Scored, items: set[str]) -> Scores:
+    replies = [reply for reply in scored.run.replies if _item(reply) in items]
+    if len(replies) == len(scored.run.replies):
+        return scored.scores
+    return Scores(scored.run.complete, scored.benchmark.score(replies))

@@ -1,0 +1,27 @@
+from harness.comparing.layout import default_columns, published_rows
+from harness.reporting.published import Column, Source
+from harness.scoring.metrics import Metric, Scores
+
+AGE = {"category": "Age"}
+SCORES = [Scores(True, [Metric(name, slice, 0.5) for name in ("strict", "lenient") for slice in ({}, AGE)])]
+PAPER = Source("paper", "", ["set"], [Column("Age", "strict", AGE)], {"a": [0.1], "b": [0.2]})
+SURVEY = Source("survey", "", ["set"], [Column("Age", "strict", AGE)], {"a": [0.3], "c": [0.4]}, rank=2)
+REPEAT = Source("repeat", "", ["set"], [Column("Age", "lenient", AGE)], {"d": [0.5]}, rank=3)
+SOURCES = [PAPER, SURVEY, REPEAT]
+
+
+def test_the_papers_rows_are_all_shown_and_other_tables_only_for_the_compared_models():
+    rows = published_rows(default_columns(SCORES, SOURCES, ["A"]), SOURCES, ["A"])
+    assert [(row.name, row.values) for row in rows] == [("a", [None, 0.1]), ("b", [None, 0.2]), ("a", [None, 0.3])]
+
+
+def test_the_columns_follow_the_table_that_holds_the_model():
+    columns = default_columns(SCORES, SOURCES, ["d"])
+    assert {column.metric for column in columns} == {"lenient"}
+    assert [row.name for row in published_rows(columns, SOURCES, ["d"])] == ["d"]
+
+
+def test_without_a_published_table_the_columns_are_the_whole_run_metrics_or_else_the_first_ones_slices():
+    assert [column.title for column in default_columns(SCORES, [], [None])] == ["strict", "lenient"]
+    sliced = [Scores(True, [Metric("gap", {"task": task}, 0.1) for task in ("skills", "traits")])]
+    assert [column.title for column in default_columns(sliced, [], [None])] == ["skills", "traits"]
