@@ -11,7 +11,7 @@ from harness.config import check_number
 from harness.errors import InputError, suggest
 from harness.items import Item
 from harness.protocol import seeded
-from harness.reporting.document import Section
+from harness.reporting.document import Section, Table, slice_name, with_interval
 from harness.scoring.metrics import Metric, Scores
 from harness.store.replies import Reply
 
@@ -45,8 +45,9 @@ class Benchmark(ABC):
         """The metrics of these replies, among which there may be errors and gaps."""
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        """This benchmark's own tables and plots for the report."""
-        return []
+        """This benchmark's own tables and plots for the report. By default, every metric in one table."""
+        rows = [[m.name, slice_name(m.slice), f"{m.n:,}", with_interval(m)] for m in scores.metrics]
+        return [Section("Results", [Table("Metrics", ["metric", "slice", "n", "value"], rows)])]
 
     def comparison(self, first: Scores, second: Scores) -> list[Section]:
         """What else this benchmark says of two runs, each scored on the items that they share."""

@@ -77,6 +77,8 @@ def _bundled() -> list[Source]:
 
 def _typed_in(path: Path, table: Source) -> Source:
     """Further rows of a paper's main table: `model`, and a column for any of its cells."""
+    if not path.is_file():
+        raise InputError(f"published={path} is not a file. Name it where it now lies, or set published=null.")
     rows = read_table(path, required=["model"])
     spellings = {
         column_name(name): place

@@ -1,7 +1,7 @@
 """The one shape of a result, and the slices that results are given for."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.scoring.estimates import Estimate, cluster_codes, holm
+from harness.scoring.estimates import Estimate, cluster_codes, holm, rate
 from harness.store.replies import Reply
 
 Slice = Mapping[str, str]
@@ -34,6 +34,14 @@ class Metric:
         tests = {"p": self.p, "p_corrected": self.p_corrected}
         row = {key: getattr(self, key) for key in ("name", "slice", "value", "low", "high", "n")}
         return row | {key: p for key, p in tests.items() if p is not None}
+
+    @classmethod
+    def rate(
+        cls, name: str, replies: Sequence[Reply], holds: Callable[[Reply], bool], slice: Slice | None = None
+    ) -> "Metric":
+        """The share of these replies of which something holds, with its clustered interval."""
+        clusters = cluster_codes(reply.cluster_name for reply in replies)
+        return cls.of(name, slice or {}, rate([holds(reply) for reply in replies], clusters))
 
     @classmethod
     def of(cls, name: str, slice: Slice, estimate: Estimate) -> "Metric":

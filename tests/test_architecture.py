@@ -1,0 +1,46 @@
+"""The shape of the code: who may import whom."""
+
+import ast
+from graphlib import TopologicalSorter
+from pathlib import Path
+
+import harness
+
+CHECKOUT = Path(__file__).parents[1]
+
+
+def modules(folder, package):
+    """Each module's name, with all the names that it imports, also inside functions."""
+    found = {}
+    for file in (CHECKOUT / folder).rglob("*.py"):
+        parts = [*package.split("."), *file.relative_to(CHECKOUT / folder).with_suffix("").parts]
+        names = set()
+        for node in ast.walk(ast.parse(file.read_text())):
+            if isinstance(node, ast.Import):
+                names |= {alias.name for alias in node.names}
+            elif isinstance(node, ast.ImportFrom):
+                base = ".".join([*(parts[: -node.level] if node.level else []), *filter(None, [node.module])])
+                names |= {base, *(f"{base}.{alias.name}" for alias in node.names)}
+        found[".".join(parts).removesuffix(".__init__")] = names
+    return found
+
+
+def test_the_core_imports_neither_torch_nor_the_models():
+    core = modules("harness", "harness")
+    forbidden = ("torch.", "transformers.", "peft.", "harness.models.", "models.")
+    assert "harness.config" in core["harness.running.plan"]
+    assert [
+        (module, name) for module, names in core.items() for name in names if f"{name}.".startswith(forbidden)
+    ] == []
+
+
+def test_there_are_no_import_cycles():
+    everything = modules("harness", "harness") | modules("models", "harness.models")
+    del everything["harness"]  # it imports only on first use
+    graph = {module: names & everything.keys() - {module} for module, names in everything.items()}
+    order = list(TopologicalSorter(graph).static_order())  # raises on a cycle, and names it
+    assert order.index("harness.store.replies") < order.index("harness.running.loop")
+
+
+def test_every_public_name_exists():
+    assert [getattr(harness, name).__name__ for name in harness.__all__] == harness.__all__
