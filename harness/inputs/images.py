@@ -88,6 +88,8 @@ def digest_of(data: bytes) -> str:
 def _rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255, and turn the picture white
         image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+    if image.mode == "F" and (values := np.asarray(image)).max() <= 1:  # which Pillow would turn black
+        image = Image.fromarray((values.clip(0, 1) * 255).round().astype(np.uint8))
     if image.has_transparency_data:  # on white, as a viewer shows it
         image = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image.convert("RGBA"))
     return image.convert("RGB")

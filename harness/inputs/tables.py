@@ -2,10 +2,10 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import chain, islice
 from pathlib import Path
+from statistics import multimode
 from typing import Any
 
 from harness.errors import InputError, some
@@ -101,7 +101,7 @@ def _layout(head: list[str], required: list[str]) -> tuple[str, int, list[str]]:
         if not rows:
             continue
         # A title is narrower than the table under it, or fills a single cell.
-        [(usual, _)] = Counter(len(names) for _, _, names in reversed(rows)).most_common(1)
+        usual = max(multimode(len(names) for _, _, names in rows))
         for line, count, names in rows:
             found = len(set(required) & set(names))
             full = len(names) >= usual and sum(map(bool, names)) >= min(usual - 1, 2)

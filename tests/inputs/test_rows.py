@@ -1,0 +1,62 @@
+from pathlib import Path
+
+import pytest
+
+from harness.errors import InputError
+from harness.inputs.tables import rows_of
+
+
+def row(value):
+    return rows_of([{"The Cell": value}], Path("data.json"))[0]
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [
+        (1, 1),
+        (1.0, 1),
+        ("1.0", 1),
+        (" 1,0 ", 1),
+        ("-2", -2),
+        ("12,702", 12702),
+        ("1 000", 1000),
+        ("9" * 20, 10**20 - 1),
+    ],
+)
+def test_integers(cell, value):
+    assert row(cell).integer("the_cell") == value
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"),
+    [("0.5", 0.5), ("0,512", 0.512), ("51.3 %", 0.513), ("−1e-3", -0.001), ("1,234.5", 1234.5), (0.25, 0.25)],
+)
+def test_numbers(cell, value):
+    assert row(cell).number("the cell") == value
+
+
+@pytest.mark.parametrize("cell", ["1.5", "1,000", "one", "nan", "inf", "1_0", True, [1], "", None])
+def test_what_is_no_clear_integer_is_refused_with_its_place(cell):
+    with pytest.raises(InputError, match=r"data\.json, record 1, column `the_cell`"):
+        row(cell).integer("the_cell")
+
+
+def test_a_number_that_reads_two_ways_is_refused():
+    with pytest.raises(InputError, match=r"Write 1234 or 1\.234"):
+        row("1,234").number("the_cell")
+
+
+@pytest.mark.parametrize("cell", ["", " ", None, float("nan")])
+def test_an_empty_cell_is_none(cell):
+    one = row(cell)
+    readers = (one.optional_text, one.optional_name, one.optional_integer, one.optional_number, one.optional_image)
+    assert {read(column) for read in readers for column in ("the_cell", "absent")} == {None}
+
+
+def test_text_is_tidied_only_where_asked():
+    assert (row(" 24.0 ").verbatim("the_cell"), row(" 24.0 ").text("the_cell")) == (" 24.0 ", "24.0")
+    assert [row(cell).name("the_cell") for cell in ("24.0", "007", "1.10")] == ["24", "007", "1.10"]
+
+
+def test_a_windows_path_gets_forward_slashes():
+    assert row(".\\old\\\\a b.JPG").image("the_cell") == "old/a b.JPG"

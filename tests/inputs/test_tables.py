@@ -1,0 +1,111 @@
+import contextlib
+import json
+import random
+
+import pytest
+
+from harness.errors import InputError
+from harness.inputs.tables import read_table
+
+CLEAN = 'id,long text,label\n1,"Zoë, then; so",None\n2,NA,0\n'
+RECORDS = [{"id": "1", "long_text": "Zoë, then; so", "label": "None"}, {"id": "2", "long_text": "NA", "label": "0"}]
+SAVED = {
+    "clean.csv": CLEAN,
+    "crlf.csv": CLEAN.replace("\n", "\r\n"),
+    "cr.csv": CLEAN.replace("\n", "\r"),
+    "semicolons.csv": 'id;long text;label\n1;"Zoë, then; so";None\n2;NA;0',
+    "hinted.csv": 'sep=;\nid;long text;label\n1;"Zoë, then; so";None\n2;NA;0',
+    "tabs.txt": "id\tlong text\tlabel\n1\tZoë, then; so\tNone\n2\tNA\t0\n",
+    "blank_rows.csv": "\n,,\n" + CLEAN.replace("\n", "\n\n , ,\n"),
+    "title.csv": "My study\nExported on Monday, by me\n\n" + CLEAN,
+    "padded_title.csv": "My study,,\n" + CLEAN,
+    "title_with_commas.tsv": "Age, gender, and so on\nid\tlong text\tlabel\n1\tZoë, then; so\tNone\n2\tNA\t0\n",
+    "header.csv": CLEAN.replace("id,long text,label", " ID , Long-Text ,LABEL"),
+    "spaces.csv": 'id, long text, label\n1, "Zoë, then; so", None\xa0\n2, NA , 0\n',
+    "trailing_commas.csv": CLEAN.replace("\n", ",,\n"),
+    "pandas_index.csv": ',id,long text,label\n0,1,"Zoë, then; so",None\n1,2,NA,0\n',
+    "joined.csv": CLEAN.replace("\n2", "\n\ufeffid,long text,label\n2"),
+    "decomposed.csv": CLEAN.replace("ë", "e\u0308"),
+    "array.json": json.dumps(RECORDS, indent=1),
+    "array_without_suffix": json.dumps(RECORDS),
+    "wrapped.json": json.dumps({"version": 1, "data": RECORDS}),
+    "columns.json": json.dumps({name: {str(n): row[name] for n, row in enumerate(RECORDS)} for name in RECORDS[0]}),
+    "lines.jsonl": "\n\n".join(map(json.dumps, RECORDS)),
+    "lines.json": '{"ID": 1.0, "Long text": "Zoë, then; so", "label": "None"}\n'
+    '{"id": 2, "long_text": "NA", "label": 0}',
+}
+
+
+def read(folder, name, content, required=()):
+    (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return read_table(folder / name, required)
+
+
+@pytest.mark.parametrize("required", [(), ("ID", "label")])
+@pytest.mark.parametrize("name", SAVED)
+def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, required):
+    rows = read(tmp_path, name, SAVED[name], required)
+    assert [{column: row.text(column) for column in row.cells} for row in rows] == RECORDS
+
+
+def test_an_empty_cell_between_tabs_keeps_its_place(tmp_path):
+    [row] = read(tmp_path, "t.tsv", "a\tb\tc\n\t\t3\n")
+    assert row.cells == {"a": "", "b": "", "c": "3"}
+
+
+def test_one_column_is_a_table(tmp_path):
+    assert [row.text("word") for row in read(tmp_path, "t.csv", "word\nkind; warm\ncold\n")] == ["kind; warm", "cold"]
+
+
+def test_a_very_long_cell_is_read(tmp_path):
+    polygon = str(list(range(100_000)))
+    assert read(tmp_path, "t.csv", f'a,b\n1,"{polygon}"\n')[0].text("b") == polygon
+
+
+def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
+    first, second = read(tmp_path, "t.csv", 'Title\n\na,b\n1,"two\r\nlines"\n\n2\n')
+    assert first.text("b") == "two\nlines"
+    with pytest.raises(InputError, match=r"t\.csv, row 6, column `b`: it is empty"):
+        second.text("b")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("t.csv", "", "has no rows"),
+        ("t.csv", "a,label\n", "has no rows"),
+        ("t.csv", "a,lable\n1,2\n", "no column `label`. Its columns are a, lable"),
+        ("t.csv", "Label,label\n1,2\n", "row 1: two columns are named `label`"),
+        ("t.csv", "a,label\n1,2\nyes, really,3\n", "row 3: 3 cells under a header of 2"),
+        ("t.csv", 'a,label\n1,2\n"open,3\n4,5\n', "row 3: a quoted cell is not closed"),
+        ("t.json", '[{"label": 1}, 5]', "record 2: expected an object"),
+        ("t.json", '[{"label": 1, "Label": 2}]', "record 1: two columns"),
+        ("t.jsonl", '{"a": 1}', "no column `label`"),
+        ("t.jsonl", '{"label": 1}\n{"label": \n', "line 3"),
+    ],
+)
+def test_what_is_ambiguous_or_broken_is_refused_with_its_place(tmp_path, name, content, message):
+    with pytest.raises(InputError, match=message):
+        read(tmp_path, name, content, ["label"])
+
+
+def test_a_damaged_file_gives_rows_or_a_message_and_never_a_crash(tmp_path):
+    draw, outcomes = random.Random(0), set()
+    for _ in range(1500):
+        name = draw.choice(list(SAVED))
+        data = bytearray(SAVED[name].encode(draw.choice(["utf-8", "utf-8", "utf-16"])))
+        for _ in range(draw.randint(1, 4)):
+            start = draw.randrange(len(data) + 1)
+            data[start : start + draw.randrange(6)] = draw.choices(b',;\t"\n\r\0{}[]:\\\xff\xe9 1', k=draw.randrange(3))
+        try:
+            rows = read(tmp_path, name, bytes(data), draw.choice([(), ("label",)]))
+        except InputError as error:
+            assert name in str(error)
+            outcomes.add("refused")
+            continue
+        outcomes.add("read")
+        for row in rows:
+            for cell in (row.name, row.integer, row.number, row.image):
+                with contextlib.suppress(InputError):
+                    str(cell("label")).encode()
+    assert outcomes == {"read", "refused"}
