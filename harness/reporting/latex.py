@@ -1,4 +1,4 @@
-"""A report as LaTeX, to paste into a paper that loads booktabs. What users and models wrote stays text."""
+"""A report as LaTeX, to paste into a paper. What users and models wrote stays text."""
 
 import re
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ _MINUS = re.compile(r"(?<![\w.-])-(?=\d)")
 def render_latex(report: Report) -> str:
     """Tables are typeset, and the text between them is kept as comments."""
     blocks = [text for section in report.sections for block in section.blocks if (text := _latex(block))]
-    return "\n\n".join([_comment(report.title) + "\n% Needs \\usepackage{booktabs}.", *blocks]) + "\n"
+    return "\n\n".join([_comment(report.title) + "\n% Needs \\usepackage{booktabs,graphicx}.", *blocks]) + "\n"
 
 
 def _latex(block: Block) -> str:
@@ -32,9 +32,10 @@ def _latex(block: Block) -> str:
         case Table():
             return "\n".join([
                 r"\begin{table}", r"\centering\small", rf"\caption{{{_escaped(block.caption)}}}",
+                r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
                 rf"\begin{{tabular}}{{l{'r' * (len(block.header) - 1)}}}",
                 r"\toprule", _row(block.header), r"\midrule", *map(_row, block.rows), r"\bottomrule",
-                r"\end{tabular}", r"\end{table}",
+                r"\end{tabular}}", r"\end{table}",
             ])  # fmt: skip
     return ""
 
