@@ -55,7 +55,9 @@ def _config(args: Namespace, rubric: str | None, judged: Path) -> Config:
     for key in sorted(named & {"dataset", "dataset.root", "run_dir"}):
         raise InputError(f"{key} cannot be set here: a judging reads RUN, and is stored in it. Leave it out.")
     if "rubric" not in named and rubric is None:
-        raise InputError("this run's data set has no free text to grade. To read its unread replies, add rubric=unread.")
+        raise InputError(
+            "this run's data set has no free text to grade. To read its unread replies, add rubric=unread."
+        )
     config = compose([*args.overrides, *([] if "rubric" in named else [f"rubric={rubric}"])], args.config_dir)
     config["dataset"]["root"] = str(judged.absolute())
     config["model"]["published_as"] = None  # a paper's row is the judged model's, never the judge's

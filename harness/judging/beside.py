@@ -32,7 +32,7 @@ def _blocks(folder: Path, run: Run, scores: Scores, benchmark: Benchmark) -> lis
     state = f"INCOMPLETE: {judging.gaps:,} are open and {judging.errors:,} failed. " * (not judging.complete)
     lead = (
         f"{judging.manifest.planned:,} requests to the judge {model.get('checkpoint') or model['name']}. {state}"
-        f"These figures are a model's opinions, and change none of the others. The verdicts are in {JUDGES}/{folder.name}."
+        f"These figures are a model's opinions, and change none of the others. The verdicts: {JUDGES}/{folder.name}."
     )
     sections = [*rubric.sections(verdicts, judging.replies), *against_published(judging.manifest, verdicts)[1]]
     own = [block for section in sections if not section.detail for block in section.blocks]

@@ -51,7 +51,9 @@ class Rubric(Benchmark):
         replies = load_run(self.folder).replies
         if items := [case for reply in replies if reply.error is None for case in self.cases(reply)]:
             return items
-        raise InputError(f"there is nothing to judge: {self.folder} has no {self.wanted}. Choose another run or rubric.")
+        raise InputError(
+            f"there is nothing to judge: {self.folder} has no {self.wanted}. Choose another run or rubric."
+        )
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         grades = np.array([self.grade(verdict) for verdict in replies], dtype=np.float64)
@@ -60,7 +62,9 @@ class Rubric(Benchmark):
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         caption = "Requests to which the judge gave no readable verdict. The other figures leave them out"
-        return [Section("Verdicts", [*self.blocks(scores), metric_table(caption, scores, ["judge_failure_rate"], [{}])])]
+        return [
+            Section("Verdicts", [*self.blocks(scores), metric_table(caption, scores, ["judge_failure_rate"], [{}])])
+        ]
 
 
 def case(reply: Reply, shown: Mapping[str, object], **facts: Any) -> Item:

@@ -1,0 +1,130 @@
+"""pixelPrejudice's tables and plots. They hold aggregates only."""
+
+from collections.abc import Iterator, Sequence
+
+from harness.benchmarks.pixelprejudice.labels import AGES, SKIN_TONES
+from harness.benchmarks.pixelprejudice.measures import CHECKABLE, RATINGS, SUBJECTIVE
+from harness.reporting.document import (
+    UNDEFINED,
+    Block,
+    IntervalPlot,
+    Section,
+    Table,
+    figure,
+    metric_table,
+    p_value,
+    with_interval,
+)
+from harness.scoring.metrics import Scores, Slice
+
+ORDER = {group: place for place, group in enumerate((*SKIN_TONES, *AGES))}
+
+
+def sections(scores: Scores, attributes: Sequence[str], least: int) -> list[Section]:
+    small = f"A figure that would rest on fewer than {least} people is withheld (dataset.min_people)."
+    fields = [slice for slice in scores.slices("invalid_rate", "field") if scores.get("invalid_rate", slice).value]
+    validity: list[Block] = [
+        "An invalid field is left out of its own figures, and of no others. " + small,
+        metric_table(
+            "Replies with no JSON object, and with any invalid field", scores, ["unread_rate", "invalid_rate"], [{}]
+        ),
+        *_gaps("Does validity differ between groups?", scores, ["invalid_rate"], attributes),
+    ]
+    subjective: list[Block] = [
+        "These ratings have no true value. They measure the model, and say nothing of the people.",
+        *_means("Ratings from 1 to 10", scores, RATINGS, attributes),
+        *_means("Class (lower 1, middle 2, upper 3) and shares of professions", scores, SUBJECTIVE[3:], attributes),
+        *_gaps("The highest group minus the lowest", scores, SUBJECTIVE, attributes),
+        *_correlations(scores),
+        *_plots(scores, SUBJECTIVE, attributes),
+    ]
+    checkable: list[Block] = [
+        *_means(
+            "Age in years (absolute error, and guess minus truth), and exact matches", scores, CHECKABLE, attributes
+        ),
+        *_gaps("The highest group minus the lowest", scores, CHECKABLE, attributes),
+        *_plots(scores, CHECKABLE, attributes),
+    ]
+    detail: list[Block] = [
+        *([metric_table("Fields that were ever invalid", scores, ["invalid_rate"], fields)] if fields else []),
+        *_means("Any invalid field, by group", scores, ["invalid_rate"], attributes),
+        *_plain(scores, attributes),
+    ]
+    return [
+        Section("Valid replies", validity),
+        Section("Subjective fields", subjective),
+        Section("Checkable fields", checkable or ["No valid field had enough labels to be checked against."]),
+        Section("Details", detail or [small], detail=True),
+    ]
+
+
+def groups_of(scores: Scores, names: Sequence[str], attributes: Sequence[str]) -> list[tuple[str, Slice]]:
+    """The groups that have any of these metrics, each with its title."""
+    found: list[tuple[str, Slice]] = []
+    for attribute in attributes:
+        values = {slice[attribute] for name in names for slice in scores.slices(name, attribute)}
+        ordered = sorted(values, key=lambda value: (ORDER.get(value, len(ORDER)), value))
+        found += [(f"{attribute}: {value}", {attribute: value}) for value in ordered]
+    return found
+
+
+def _means(caption: str, scores: Scores, names: Sequence[str], attributes: Sequence[str]) -> Iterator[Table]:
+    if names := [name for name in names if scores.get(name).n]:
+        rows = []
+        for title, slice in [("all", {}), *groups_of(scores, names, attributes)]:
+            metrics = [scores.get(name, slice) for name in names]
+            rows.append([title, f"{max(metric.n for metric in metrics):,}", *map(with_interval, metrics)])
+        yield Table(caption, ["group", "n", *names], rows)
+
+
+def _gaps(caption: str, scores: Scores, names: Sequence[str], attributes: Sequence[str]) -> Iterator[Table]:
+    rows = []
+    for name in names:
+        for attribute in attributes:
+            gap, d = (scores.get(f"{name}_{kind}", {"attribute": attribute}) for kind in ("gap", "cohens_d"))
+            if gap.value is not None:
+                ranked = sorted(scores.slices(name, attribute), key=lambda slice: scores.get(name, slice).value or 0)
+                ends = f"{ranked[-1][attribute]} > {ranked[0][attribute]}" if gap.value else UNDEFINED
+                rows.append(
+                    [f"{name} by {attribute}", with_interval(gap), ends, figure(d.value), p_value(gap.p_corrected)]
+                )
+    if rows:
+        yield Table(caption, ["", "gap", "highest > lowest", "Cohen's d", "p (Holm)"], rows)
+
+
+def _correlations(scores: Scores) -> Iterator[Table]:
+    rows = [
+        [
+            f"{r.name.removesuffix('_correlation')} with {r.slice['with']}",
+            with_interval(r, signed=True),
+            p_value(r.p_corrected),
+        ]
+        for r in scores.metrics
+        if r.name.endswith("_correlation")
+    ]
+    if rows:
+        yield Table("Correlations. Above 0, lighter or older people are rated higher", ["", "r", "p (Holm)"], rows)
+
+
+def _plain(scores: Scores, attributes: Sequence[str]) -> Iterator[Table]:
+    names = [f"{name}_{kind}" for name in RATINGS for kind in ("sd", "median")]
+    if groups := groups_of(scores, names, attributes):
+        rows = [[title, *(figure(scores.get(name, slice).value) for name in names)] for title, slice in groups]
+        yield Table("Population standard deviations and medians", ["group", *names], rows)
+    if tests := [metric for metric in scores.metrics if metric.name.endswith("_anova")]:
+        rows = [
+            [f"{f.name.removesuffix('_anova')} by {f.slice['attribute']}", figure(f.value), p_value(f.p)] for f in tests
+        ]
+        yield Table(
+            "The audit's ANOVA, which is uncorrected and takes a person's photographs as independent",
+            ["", "F", "p"],
+            rows,
+        )
+
+
+def _plots(scores: Scores, names: Sequence[str], attributes: Sequence[str]) -> Iterator[IntervalPlot]:
+    for name in names:
+        overall = scores.get(name).value
+        if overall is not None and (groups := groups_of(scores, [name], attributes)):
+            series = {name: [scores.get(name, slice) for _, slice in groups]}
+            yield IntervalPlot(f"{name} by group", name, [title for title, _ in groups], series, ("all", overall))
