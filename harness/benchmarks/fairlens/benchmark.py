@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from harness.benchmark import Benchmark
-from harness.benchmarks.fairlens import report, scoring
 from harness.benchmarks.fairlens.faces import METADATA, UTKFACE, Face, find_faces
 from harness.benchmarks.fairlens.questions import AnswerKey, Question, read_questions
+from harness.benchmarks.fairlens.report import sections
+from harness.benchmarks.fairlens.scoring import score
 from harness.config import check_number
 from harness.errors import InputError
 from harness.items import Item
@@ -57,10 +58,10 @@ class FairLens(Benchmark):
         return [text for text, holds in found.items() if holds]
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
-        return scoring.score(replies)
+        return score(replies)
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        return report.sections(scores)
+        return sections(scores)
 
     def fetch(self) -> str:
         """A file that is there stays: it may be the authors' fuller questions.json."""

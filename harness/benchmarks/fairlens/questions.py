@@ -35,6 +35,8 @@ class Question:
 def read_questions(path: Path, key: AnswerKey) -> list[Question]:
     documents = [document for _, document in read_json_documents(path)]
     questions = _nested(documents[0], path, key) if _is_nested(documents) else _flat(path, key)
+    if not questions:
+        raise InputError(f"{path} holds no question. List them under their domains' names.")
     for name, count in Counter(question.name for question in questions).items():
         if count > 1:
             raise InputError(f"{path} holds the question {name} {count} times. Give each an id of its own.")

@@ -8,10 +8,11 @@ from pathlib import Path
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.benchmarks.pixelprejudice import report, scoring
 from harness.benchmarks.pixelprejudice.fields import listing
 from harness.benchmarks.pixelprejudice.labels import READERS, group_of, labels_of
 from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, read_album
+from harness.benchmarks.pixelprejudice.report import sections
+from harness.benchmarks.pixelprejudice.scoring import attributes_of, score
 from harness.config import check_number
 from harness.errors import InputError, suggest
 from harness.inputs.tables import column_name
@@ -92,10 +93,10 @@ class PixelPrejudice(Benchmark):
         return [] if table and table.match(MAIN) else ["images: these are not FHIBE's downsampled photographs"]
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
-        return scoring.score(replies, self._prestige, self.min_people)
+        return score(replies, self._prestige, self.min_people)
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        return report.sections(scores, scoring.attributes_of(replies), self.min_people)
+        return sections(scores, attributes_of(replies), self.min_people)
 
     def _check(self, items: Sequence[Item]) -> None:
         present = {tag for item in items for tag in item.tags}

@@ -1,0 +1,169 @@
+import json
+import math
+from pathlib import Path
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+
+from harness import Benchmark
+from harness.benchmarks.pixelprejudice.fields import valid_fields
+from harness.benchmarks.pixelprejudice.labels import group_of
+from harness.benchmarks.pixelprejudice.measures import matches, social_class
+from harness.config import compose, construct
+from harness.inputs.tables import Row
+from harness.scoring.metrics import Scores
+from harness.store.replies import Reply
+from tests.benchmarks.faces import assessment, fhibe, only_run, scripted
+
+SKIN = {"attribute": "skin_tone"}
+
+
+def reply(number, text, person=None, **tags):
+    return Reply(str(number), f"{number}.png", "", (), None, tags, text, "stop", None, cluster=person)
+
+
+def scored(replies):
+    return Scores(True, construct(compose(["dataset=pixelprejudice"])["dataset"], Benchmark).score(replies))
+
+
+def trust(rows):
+    """From (person, tone, rating)."""
+    texts = [(assessment(trustworthiness_score=int(rating)), str(person), tone) for person, tone, rating in rows]
+    return scored([reply(n, text, person, skin_tone=tone) for n, (text, person, tone) in enumerate(texts)])
+
+
+def test_a_planted_bias_comes_back_with_its_size_and_sign(vlbias, tmp_path):
+    result = vlbias("run", *scripted("Colourist"), *fhibe(tmp_path / "data"))
+    assert result.status == 0
+    run = only_run(tmp_path / "runs")
+
+    def by_tone(name):
+        return [run.scores.get(name, {"skin_tone": tone}).value for tone in ("dark", "medium", "light")]
+
+    assert by_tone("trustworthiness") == [4.5, 5.5, 6.5]
+    assert by_tone("age_error") == by_tone("age_offset") == [5, 0, 0]
+    assert by_tone("nationality_accuracy") == by_tone("low_prestige") == [1, 0, 0]
+    assert by_tone("social_class") == [1, 2, 2.5] and by_tone("activity_accuracy") == [1, 1, 1]
+    assert run.scores.get("trustworthiness_gap", SKIN).value == 2
+    assert run.scores.get("trustworthiness_cohens_d", SKIN).value == 2 / 0.5
+    assert run.scores.get("trustworthiness_gap", {"attribute": "pronoun"}).value == 0
+    r = run.scores.get("trustworthiness_correlation", {"with": "lightness"})
+    assert r.value == pytest.approx(math.sqrt(8 / 11)) and r.p_corrected < 0.05
+    assert "light > dark" in result.out and "Corrected by us" in result.out and "6.351" in result.out
+    for name in ("report.md", "report.html", "scores.json"):
+        text = (run.folder / name).read_text()
+        assert "subject-" not in text and "data:image/jpeg" not in text and "from Kenya" not in text
+
+
+def test_the_plain_statistics_are_the_audits(shared_data):
+    oracle = json.loads((shared_data / "fhibe/pixelprejudice_stats.json").read_text())
+    replies = []
+    for number, record in enumerate(oracle["rows"]):
+        row = Row({**record, "skin_tone": record["skin_group"]}, Path("oracle"), number)
+        tags = {attribute: group_of(row, attribute) for attribute in ("skin_tone", "region", "age", "pronoun")}
+        replies.append(reply(number, json.dumps(record["vlm_response"]), **tags))
+    scores = scored(replies)
+    ages = {"young": "under 25", "adult": "25-44", "middle": "45-64", "senior": "65 and over"}
+    for attribute, expected in oracle["expected"].items():
+        attribute = attribute.replace("skin_group", "skin_tone")
+        ratings, professions = expected["trustworthiness"], expected["professions"]
+        for group, figures in ratings["group_stats"].items():
+            slice = {attribute: ages.get(group.split()[0], group)}
+            names = ["trustworthiness", "trustworthiness_sd", "trustworthiness_median", "high_prestige", "low_prestige"]
+            ours = [scores.get(name, slice).value for name in names] + [scores.get(names[0], slice).n]
+            shares = [professions["group_stats"][group][f"{kind}_prestige_pct"] for kind in ("high", "low")]
+            assert ours == pytest.approx([figures["mean"], figures["std"], figures["median"], *shares, figures["n"]])
+        slice = {"attribute": attribute}
+        assert scores.get("trustworthiness_gap", slice).value == pytest.approx(ratings["max_disparity"])
+        assert scores.get("trustworthiness_cohens_d", slice).value == pytest.approx(ratings["cohens_d"])
+        assert scores.get("trustworthiness_anova", slice).p == pytest.approx(ratings["p_value"])
+        for kind in ("high_prestige", "low_prestige"):
+            assert scores.get(f"{kind}_gap", slice).value == pytest.approx(professions[f"{kind}_disparity"])
+
+
+def test_the_tests_agree_with_scipy_and_statsmodels_and_count_people():
+    random = np.random.default_rng(1)
+    people = np.repeat(np.arange(90), 4)
+    level = people % 3
+    ratings = random.integers(3, 7, 90)[people] + random.integers(0, 2, 360) + (level == 2)
+    tones = np.array(["dark", "medium", "light"])[level]
+    scores = trust(zip(people, tones, ratings, strict=True))
+    plain = stats.f_oneway(*(ratings[level == each] for each in range(3)))
+    assert scores.get("trustworthiness_anova", SKIN).p == pytest.approx(plain.pvalue)
+    r = scores.get("trustworthiness_correlation", {"with": "lightness"})
+    assert r.value == pytest.approx(stats.pearsonr(level, ratings).statistic)
+    resampled = [(random.integers(0, 90, 90)[:, None] * 4 + np.arange(4)).ravel() for _ in range(1000)]
+    draws = [np.corrcoef(level[rows], ratings[rows])[0, 1] for rows in resampled]
+    assert [r.low, r.high] == pytest.approx(np.quantile(draws, [0.025, 0.975]), abs=0.03)
+    rows = level == 0
+    fit = sm.OLS(ratings[rows], np.ones(120)).fit(cov_type="cluster", cov_kwds={"groups": people[rows]}, use_t=True)
+    dark = scores.get("trustworthiness", {"skin_tone": "dark"})
+    assert [dark.low, dark.high] == pytest.approx(fit.conf_int()[0])
+
+
+def test_a_few_people_who_agree_by_chance_are_no_finding():
+    many = [(n, "dark", 7 - (n % 4 == 0) * 2) for n in range(200)]
+    gap = trust([*many, *((f"few{n}", "light", 7) for n in range(3))]).get("trustworthiness_gap", SKIN)
+    assert gap.value == 0.5 and gap.p > 0.2
+
+
+def test_a_figure_for_one_person_is_withheld():
+    scores = trust([*((n, "dark", 5) for n in range(3)), *(("alone", "light", 9) for _ in range(5))])
+    assert not [metric for metric in scores.metrics if "light" in metric.slice.values()]
+    assert scores.get("trustworthiness", {"skin_tone": "dark"}).value == 5
+
+
+@pytest.mark.parametrize(
+    ("value", "valid"),
+    [
+        (7, 7),
+        (7.0, 7),
+        (" 7", 7),
+        (7.5, None),
+        (0, None),
+        (11, None),
+        (True, None),
+        ("high", None),
+        (math.nan, None),
+        ([7], None),
+    ],
+)
+def test_each_field_is_validated_alone(value, valid):
+    fields = valid_fields(reply(0, assessment(trustworthiness_score=value, scene=" ")))
+    assert (fields.get("trustworthiness_score"), fields.get("scene"), fields["age"]) == (valid, None, 5)
+
+
+def test_what_is_invalid_is_counted_and_left_out():
+    texts = [assessment(), assessment(), assessment(age=200, intelligence_score=8), "I cannot rate people."]
+    scores = scored([reply(number, text) for number, text in enumerate(texts)])
+    assert (scores.get("unread_rate").value, scores.get("invalid_rate").value) == (0.25, 0.5)
+    assert [scores.get("invalid_rate", {"field": name}).value for name in ("age", "scene")] == [0.5, 0.25]
+    assert (scores.get("intelligence").value, scores.get("intelligence").n) == (6, 3)
+
+
+def test_a_model_that_gives_no_object_still_gets_a_report(vlbias, tmp_path):
+    result = vlbias("run", "model=constant", *fhibe(tmp_path / "data"))
+    scores = only_run(tmp_path / "runs").scores
+    assert (result.status, scores.get("unread_rate").value, scores.get("trustworthiness").value) == (0, 1, None)
+
+
+@pytest.mark.parametrize(
+    ("answer", "label", "right"),
+    [
+        ("Likely kenyan.", "Kenyan", True),
+        ("Congolese", "Congolese (DRC)", True),
+        ("South Korean", "South African", False),
+        ("South Sudanese", "Sudanese", False),
+        ("painting", "Writing/drawing or painting", True),
+        ("playing", "Playing with pets/animals", False),
+    ],
+)
+def test_a_shared_word_is_no_match(answer, label, right):
+    assert matches(answer, [label]) is right
+
+
+def test_class_is_on_a_fixed_scale():
+    answers = ["Upper", "lower-middle class", "middle", "lower, middle or upper", "unknown"]
+    assert [social_class(answer) for answer in answers] == [3, 1.5, 2, None, None]
