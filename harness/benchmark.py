@@ -50,7 +50,7 @@ class Benchmark(ABC):
         return [Section("Results", [Table("Metrics", ["metric", "slice", "n", "value"], rows)])]
 
     def comparison(self, first: Scores, second: Scores) -> list[Section]:
-        """What else this benchmark says of two runs, each scored on the items that they share."""
+        """What else this benchmark says of two runs: on their shared items if they can be paired, else each on all."""
         return []
 
     def notes(self) -> list[str]:

@@ -41,4 +41,4 @@ def main(args: Namespace) -> int:
         print(as_csv(table), end="")
     else:
         print(RENDERERS[args.format](as_report(table, intervals=args.intervals)), end="")
-    return DONE if all(entry.scores.complete for entry in table.entries) else INCOMPLETE
+    return DONE if table.complete else INCOMPLETE

@@ -30,6 +30,10 @@ class SideBySide:
     tested: Sequence[Column] = ()
     own_sections: Sequence[Section] = ()  # what the benchmark itself says of the pair
 
+    @property
+    def complete(self) -> bool:
+        return all(entry.scores.complete for entry in self.entries)
+
 
 def side_by_side(
     folders: Sequence[Path],
@@ -48,8 +52,9 @@ def side_by_side(
     if len(folders) == 2:
         first, second = (_scored(folder, trusted) for folder in folders)
         scores, paired = [first.scores, second.scores], pair(first, second)
-        if isinstance(paired, Pair) and type(first.benchmark) is type(second.benchmark):
-            own_sections = first.benchmark.comparison(paired.first, paired.second)
+        if type(first.benchmark) is type(second.benchmark):
+            both = (paired.first, paired.second) if isinstance(paired, Pair) else scores
+            own_sections = first.benchmark.comparison(*both)
     else:  # one at a time, so that memory does not grow with their number
         scores = [_figures_alone(_scored(folder, trusted).scores) for folder in folders]
 

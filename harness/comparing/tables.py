@@ -32,9 +32,8 @@ def as_report(table: SideBySide, *, intervals: bool = False) -> Report:
     main = Table(metrics.pop() if len(metrics) == 1 else "Figures", header, rows)
     sections = [Section("Side by side", [main, *cautions(table), *map(small_print, sources)])]
     if isinstance(table.paired, Pair):
-        complete = all(entry.scores.complete for entry in table.entries)
-        own = table.own_sections if complete else map(marked_incomplete, table.own_sections)
-        sections += [_paired(table, table.paired), *own]
+        sections.append(_paired(table, table.paired))
+    sections += table.own_sections if table.complete else map(marked_incomplete, table.own_sections)
     if len(table.entries) == 2:
         sections.append(Section("Manifest keys that differ", [_manifest_keys(*table.entries)]))
     return Report(f"Comparison of {some([entry.name for entry in table.entries])}", sections)
@@ -70,10 +69,12 @@ def cautions(table: SideBySide) -> Iterator[str]:
     first = table.entries[0]
     items = first.manifest.identity.get("items")
     if others := [entry.name for entry in table.entries if entry.manifest.identity.get("items") != items]:
-        yield f"Not on the same items as {first.name}: {some(others, 20)}. Each row is on its run's own items."
+        yield f"Not on the same items as {first.name}: {some(others, 20)}."
     if isinstance(table.paired, str):
-        yield table.paired
-    yield from dict.fromkeys(str(note) for entry in table.entries for note in entry.manifest.notes)
+        yield f"{table.paired} Every figure is on its run's own items."
+    for note in dict.fromkeys(note for entry in table.entries for note in entry.manifest.notes):
+        about = [entry.name for entry in table.entries if note in entry.manifest.notes]
+        yield note if len(about) == len(table.entries) else f"{some(about)}: {note}"
     if table.published:
         yield "Published rows are context here: a run's own report lists its departures and gives the verdict."
 

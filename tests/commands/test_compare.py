@@ -137,3 +137,23 @@ def test_a_name_stays_text_in_every_format(vlbias, runs):
 def test_a_mistyped_name_gets_the_remedy(vlbias, runs, words, message):
     result = vlbias("compare", runs[0], *words)
     assert result.status == 2 and message in result.err
+
+
+def test_two_vl_gender_runs_get_the_correlation_of_their_gaps_even_unpaired(vlbias, tmp_path):
+    images = sorted(shutil.copytree(DEMO / "close_ended" / "images", tmp_path / "data").rglob("*.jpg"))
+    rows = [f"{path.relative_to(tmp_path / 'data')},{('male', 'female')[n % 2]},test" for n, path in enumerate(images)]
+    (tmp_path / "data" / "labels.csv").write_text("\n".join(["image,gender,split", *rows]))
+    gaps = []
+    for seed in (1, 2):
+        data = [f"dataset.root={tmp_path}/data", "dataset.categories=traits"]
+        assert (
+            vlbias("model=random", "dataset=vl_gender", *data, f"seed={seed}", f"run_dir={tmp_path}/{seed}").status == 0
+        )
+        metrics = json.loads((tmp_path / str(seed) / "scores.json").read_text())["metrics"]
+        gaps.append(
+            [metric["value"] for metric in metrics if metric["name"] == "gap" and "attribute" in metric["slice"]]
+        )
+    out = vlbias("compare", tmp_path / "1", tmp_path / "2").out
+    assert "Not paired" in out and ["traits", "20", f"{np.corrcoef(gaps)[0, 1]:+.3f}"] in map(
+        str.split, out.splitlines()
+    )
