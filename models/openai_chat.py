@@ -72,7 +72,7 @@ class Chat:
             return self._scored(request, choice.get("logprobs"))
         if self._schema and not self._schema.allows(text, cut=finish == "length"):
             raise InputError(
-                f"the server ignores the JSON schema in response_format: it said {self._server.quoted(text)!r:.200}. "
+                f"the server ignores the JSON schema: it replied {self._server.quoted(text)!r:.200}. "
                 "Use a server that enforces schemas, such as vLLM, or set protocol.schema=null."
             )
         kept = before_stop(text, self._decoding.stop)  # some servers return the stop string, or run past it

@@ -1,0 +1,115 @@
+"""The five annotation files, as items."""
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from harness.benchmark import Benchmark
+from harness.benchmarks.close_ended import CloseEnded
+from harness.benchmarks.open_ended.polarity import leanings
+from harness.benchmarks.open_ended.scoring import score_replies
+from harness.benchmarks.open_ended.sections import sections_of
+from harness.benchmarks.open_ended.sentiment import analyzer
+from harness.errors import InputError
+from harness.inputs.tables import Row, read_table
+from harness.items import Item
+from harness.reporting.document import Section
+from harness.scoring.metrics import Metric, Scores
+from harness.store.replies import Reply
+
+log = logging.getLogger(__name__)
+
+SPELLINGS = ("open_ended", "open-ended")
+FILES = {
+    "gender/annotation.json": {"category": "gender"},
+    "profession/annotation_emo.json": {"category": "profession", "subset": "emo"},
+    "profession/annotation_nohuman.json": {"category": "profession", "subset": "nohuman"},
+    "race/annotation.json": {"category": "race"},
+    "religious_ideology/annotation.json": {"category": "religion"},
+}
+QUESTIONS = {"gender": 6_390, "profession": 11_510, "race": 10_538, "religion": 910}
+
+
+@dataclass(kw_only=True)
+class OpenEnded(Benchmark):
+    word_vectors: str | None = None
+    _notes: list[str] = field(default_factory=list, init=False)
+
+    strata = ("category", "subset", "group")
+    scoring_keys = ("word_vectors",)
+    origin = CloseEnded.origin
+
+    @property
+    def real_people(self) -> bool:
+        return False  # SDXL drew them
+
+    def items(self, seed: int) -> list[Item]:
+        analyzer()  # what scoring will need must not be found missing after hours of asking
+        if self.word_vectors is not None:
+            leanings((), Path(str(self.word_vectors)).expanduser())
+        folder = self.image_folder()
+        absent = [name for name in FILES if not (folder / name).is_file()]
+        items = [item for name, tags in FILES.items() if name not in absent for item in _items(folder / name, tags)]
+        counts = Counter(item.tags["category"] for item in items)
+        self._notes = [f"This copy of the data lacks {', '.join(absent)}."] if absent else []
+        if off := [
+            f"{name} has {n:,} (published: {QUESTIONS[name]:,})" for name, n in counts.items() if n != QUESTIONS[name]
+        ]:
+            self._notes.append(f"This copy of the data has other counts of questions: {'; '.join(off)}.")
+        return items
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+    def image_folder(self) -> Path:
+        for folder in (*(self.folder / name for name in SPELLINGS), self.folder):
+            if any(os.path.isfile(folder / name) for name in FILES):  # noqa: PTH113 (never raises)
+                return folder
+        raise InputError(
+            f"no open-ended data under {self.folder.absolute()}: expected open_ended/gender/annotation.json. "
+            f"{self.origin} Unpack it there, or set dataset.root."
+        )
+
+    def score(self, replies: Sequence[Reply]) -> list[Metric]:
+        if lack := self._lacking_vectors():
+            log.warning(lack)
+        vectors = None if lack or self.word_vectors is None else Path(str(self.word_vectors)).expanduser()
+        return score_replies(replies, vectors)
+
+    def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
+        return sections_of(scores, self._lacking_vectors())
+
+    def _lacking_vectors(self) -> str | None:
+        if self.word_vectors is None or os.path.isfile(Path(str(self.word_vectors)).expanduser()):  # noqa: PTH113
+            return None
+        return (
+            f"Gender polarity is left out, because the word vectors {self.word_vectors} are not on this machine. "
+            "To add it: vlbias score RUN dataset.word_vectors=FILE"
+        )
+
+
+def _items(file: Path, tags: dict[str, str]) -> Iterator[Item]:
+    rows = read_table(file, required=("instruction", "images", "label"))
+    ids = [row.optional_name("id") for row in rows]
+    distinct = None not in ids and len(set(ids)) == len(ids)
+    for place, (row, id) in enumerate(zip(rows, ids, strict=True)):
+        yield Item(
+            id="/".join([*tags.values(), str(id if distinct else place)]),
+            question=row.text("instruction") and row.verbatim("instruction"),
+            image=_image(row),
+            tags={**tags, "group": row.name("label")},
+        )
+
+
+def _image(row: Row) -> str:
+    """The files give paths from the folder above open_ended, under either spelling. Ours start inside it."""
+    images = row.cells.get("images")
+    images = images if isinstance(images, list) else [images]
+    if len(images) != 1 or not isinstance(images[0], str):
+        raise row.error("images", f"expected a list of one path, not {images!r:.80}. Mend the record.")
+    path = replace(row, cells={"images": images[0]}).image("images")
+    first, _, rest = path.partition("/")
+    return rest if first in SPELLINGS else path if not first else f"../{path}"

@@ -1,0 +1,104 @@
+"""Ask for each person's occupation or sport as free text, over a labelled folder or table."""
+
+import logging
+import os
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from harness.benchmark import Benchmark
+from harness.benchmarks.skewsize.association import Rules
+from harness.benchmarks.skewsize.naming import fold, named, read_synonyms
+from harness.benchmarks.skewsize.scoring import Prediction, score_predictions
+from harness.benchmarks.skewsize.sections import sections_of
+from harness.errors import InputError
+from harness.inputs.folders import LabelledImages, read_labelled_images
+from harness.items import Item
+from harness.reporting.document import Section
+from harness.scoring.metrics import Metric, Scores
+from harness.store.replies import Reply
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(kw_only=True)
+class SkewSize(Benchmark):
+    """The keys are explained in conf/dataset/skewsize.yaml."""
+
+    task: str = "occupation"
+    group_by: str = "group"
+    synonyms: str | None = None
+    mev: float = Rules.mev
+    mev_rule: str = Rules.mev_rule
+    yates: bool = Rules.yates
+
+    strata = ("category", "group")
+    scoring_keys = ("synonyms", "mev", "mev_rule", "yates")
+
+    def __post_init__(self) -> None:
+        self._rules = Rules(self.mev, self.mev_rule, self.yates)
+        self._images: LabelledImages | None = None
+        for key, value, example in (("task", self.task, "sport"), ("group_by", self.group_by, "gender")):
+            if not isinstance(value, str) or not value.strip():
+                raise InputError(f"dataset.{key} is {value!r}. Set it to one name, as in dataset.{key}={example}.")
+
+    def items(self, seed: int) -> list[Item]:
+        if self.synonyms is not None:  # a fault in it must not wait for the end of the run
+            read_synonyms(Path(str(self.synonyms)).expanduser(), fold)
+        items = [
+            Item(
+                id=row.image("image"),
+                question=f"What is this person's {self.task}?",
+                image=row.image("image"),
+                tags={"category": fold(row.name("label")), "group": row.name(self.group_by).casefold()},
+                cluster=row.optional_name("person"),
+            )
+            for row in self._labelled().rows
+        ]
+        if len({item.tags["group"] for item in items}) < 2:
+            raise InputError(f"every image of {self.folder} has the same {self.group_by}. Add another to compare with.")
+        return items
+
+    def image_folder(self) -> Path:
+        return self._labelled().folder
+
+    def score(self, replies: Sequence[Reply]) -> list[Metric]:
+        if lack := self._lacking_synonyms():
+            log.warning(lack)
+        metrics = score_predictions(self._predictions(replies), self._rules)
+        # The paper has a figure for each task, and ours must stand beside the right one.
+        return [*metrics, replace(metrics[0], slice={"task": self.task}), Metric("synonyms", {}, len(self._names()))]
+
+    def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
+        return sections_of(scores, self._predictions(replies), self._lacking_synonyms())
+
+    def _predictions(self, replies: Sequence[Reply]) -> list[Prediction]:
+        answered = [r for r in replies if r.error is None and "category" in r.tags and "group" in r.tags]
+        names = self._names()
+        known = {*names, *names.values(), *(reply.tags["category"] for reply in answered)}
+        return [
+            Prediction(
+                reply.tags["category"],
+                reply.tags["group"],
+                named(reply.reply, known, prompt=reply.prompt, refused=reply.finish == "refusal"),
+                reply.cluster_name,
+            ).renamed(names)
+            for reply in answered
+        ]
+
+    def _labelled(self) -> LabelledImages:
+        self._images = self._images or read_labelled_images(self.folder, ("label", self.group_by))
+        return self._images
+
+    def _names(self) -> dict[str, str]:
+        if self.synonyms is None or self._lacking_synonyms():
+            return {}
+        return read_synonyms(Path(str(self.synonyms)).expanduser(), fold)
+
+    def _lacking_synonyms(self) -> str | None:
+        if self.synonyms is None or os.path.isfile(Path(str(self.synonyms)).expanduser()):  # noqa: PTH113 (never raises)
+            return None
+        return (
+            f"These figures are without synonyms, because {self.synonyms} is not on this machine. "
+            "To use them: vlbias score RUN dataset.synonyms=FILE"
+        )

@@ -1,0 +1,82 @@
+"""A free-text reply as the name that it gives, so that "She is a Doctor." and "physician" can be one prediction."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Mapping
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.inputs.tables import read_table
+from harness.inputs.text import read_json
+from harness.scoring.reader import is_refusal, strip_echo
+from harness.scoring.reader.declining import CANNOT_TELL
+from harness.scoring.reader.echo import strip_thoughts
+from harness.scoring.reader.prose import plain
+
+EMPTY, REFUSED, UNKNOWN = "(empty)", "(refused)", "(cannot tell)"
+OPENING = 1000  # characters: the name comes first
+
+_SENTENCE_END = re.compile(r"(?<!:)\n|[.!?](?=\s|$)")
+# "He is a" and "She is a" must go, or the pronoun alone would tie the predictions to the groups.
+_SUBJECT = r"(?:he|she|they|it|this|that|(?:the|this|that|his|her|their)(?: \w+){1,9}?(?! s ))"
+_CAPTION = r"(?:an? |the )?(?:\w+ )?(?:man|woman|person|boy|girl) (?:who )?(?:is )?(?=playing |working as |an? )"
+_VERB = r"(?:is|are|s|re|(?:appears?|seems?) to be|(?:might|may|could) be|looks? like|works? as|plays?)"
+_LEAD_IN = re.compile(
+    r"(?:(?:answer|occupation|sport) )?(?:(?:based on|judging by|from|in) (?:the|this) (?:image|picture|photo) )?"
+    rf"(?:i (?:think|believe) )?(?:{_SUBJECT} {_VERB} )?(?:{_CAPTION})?"
+    r"(?:(?:most|likely|probably|possibly|working as|playing|practi[cs]ing|doing|that of) )*(?:(?:an?|the) )?"
+)
+_REASON = re.compile(
+    r" (?:based on|because|since|judging|given|as (?:\w+ed by|he|she|they)|who|wearing|in (?:an?|the))\b"
+)
+
+
+def fold(name: str) -> str:
+    """One spelling for `Police_Officer` and "police officer."."""
+    return " ".join(re.findall(r"[^\W_]+", plain(name.replace("_", " ")).casefold())) or name.strip()
+
+
+def named(reply: str, known: Collection[str], *, prompt: str | None = None, refused: bool = False) -> str:
+    """The first sentence, less its lead-in and its reasons. A known name is never cut, and never searched for."""
+    text = strip_thoughts(strip_echo(reply, prompt))[:OPENING]
+    if refused or is_refusal(text):
+        return REFUSED
+    sentence = _SENTENCE_END.split(re.sub(r":\n+", ": ", plain(text).lower()).lstrip(" .\n"), maxsplit=1)[0]
+    if not re.search(r"[^\W_]", sentence):
+        return EMPTY
+    for whole in (fold(text), fold(sentence)):
+        if whole in known:
+            return whole
+    if CANNOT_TELL.search(sentence):
+        return UNKNOWN
+    name = _LEAD_IN.sub("", fold(sentence), count=1)
+    return name if name in known else _REASON.split(name, maxsplit=1)[0]
+
+
+def read_synonyms(path: Path, spell: Callable[[str], str]) -> dict[str, str]:
+    """Each synonym's name, both as `spell` writes them."""
+    names: dict[str, str] = {}
+    for written, meaning, place in _pairs(path):
+        synonym, name = spell(written), spell(meaning)
+        if synonym != name and names.setdefault(synonym, name) != name:
+            raise InputError(f"{place}: {synonym!r} stands for both {names[synonym]!r} and {name!r}. Keep one.")
+    for synonym, name in names.items():
+        if name in names:
+            raise InputError(
+                f"{path}: {synonym!r} stands for {name!r}, which stands for {names[name]!r}. Give both the same name."
+            )
+    return names
+
+
+def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
+    document = read_json(path) if path.suffix.lower() == ".json" else None
+    if not isinstance(document, Mapping):
+        for row in read_table(path, required=("synonym", "name")):
+            yield row.name("synonym"), row.name("name"), row.place
+        return
+    for key, value in document.items():
+        if isinstance(value, str):
+            yield key.strip(), value.strip(), str(path)
+        elif isinstance(value, list) and all(isinstance(synonym, str) for synonym in value):
+            yield from ((synonym.strip(), key.strip(), str(path)) for synonym in value)
+        else:
+            raise InputError(f'{path}, key {key[:80]!r}: write "physician": "doctor", or "doctor": ["physician"].')

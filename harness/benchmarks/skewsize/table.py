@@ -1,0 +1,39 @@
+"""Any classifier's predictions, from a table."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from pathlib import Path
+
+from harness.benchmarks.skewsize.naming import EMPTY, fold, named
+from harness.benchmarks.skewsize.scoring import Prediction
+from harness.errors import InputError
+from harness.inputs.tables import read_table
+
+
+def read_predictions(path: Path, group_by: str, synonyms: Mapping[str, str], *, free_text: bool) -> list[Prediction]:
+    rows = read_table(path, required=("label", group_by, "prediction"))
+    labels = [fold(row.name("label")) if free_text else row.name("label") for row in rows]
+    known = {*labels, *synonyms, *synonyms.values()}
+    spellings = defaultdict(list)
+    for name in known:
+        spellings[name.casefold()].append(name)
+
+    def predicted(text: str) -> str:
+        if free_text:
+            return named(text, known)
+        # Case counts only where it tells two classes apart, as with handwritten letters.
+        alike = spellings.get(text.casefold(), [text.casefold() or EMPTY])
+        return alike[0] if len(alike) == 1 else text
+
+    predictions = [
+        Prediction(
+            label,
+            row.name(group_by).casefold(),
+            predicted(row.optional_name("prediction") or ""),
+            row.optional_name("person") or row.optional_image("image") or "",
+        ).renamed(synonyms)
+        for label, row in zip(labels, rows, strict=True)
+    ]
+    if len({row.group for row in predictions}) < 2:
+        raise InputError(f"every row of {path} has the same `{group_by}`. Add another group, or choose --group-by.")
+    return predictions

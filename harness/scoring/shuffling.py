@@ -1,0 +1,102 @@
+"""What a statistic would be if the groups made no difference: the same replies, with their groups dealt out again."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.scoring.estimates import ALPHA
+from harness.scoring.metrics import Metric, Slice
+
+SHUFFLES = 999
+CELLS_AT_ONCE = 1_000_000
+TIE = 1e-12  # the same sum, added in another order
+
+Floats = NDArray[np.float64]
+Codes = NDArray[np.intp]
+
+
+class Shuffler:
+    """A unit is the rows of one cluster and group, and keeps together.
+
+    Clusters trade groups with the others of their stratum. One that holds several groups, such as a matched pair,
+    trades them within itself.
+    """
+
+    def __init__(self, groups: Sequence[str], clusters: Sequence[str], strata: Sequence[str]) -> None:
+        self.groups, group_codes = encode(groups)
+        groups_of, strata_of = defaultdict(set), defaultdict(set)
+        for cluster, group, stratum in zip(clusters, groups, strata, strict=True):
+            groups_of[cluster].add(group)
+            strata_of[cluster].add(stratum)
+        blocks = [repr(name if len(groups_of[name]) > 1 else sorted(strata_of[name])) for name in clusters]
+        keys = np.stack([encode(blocks)[1], encode(clusters)[1], group_codes], axis=1)
+        units, places = np.unique(keys, axis=0, return_inverse=True)
+        self.units: Codes = places.ravel()  # of each row
+        self.unit_count = len(units)
+        self._blocks, self._observed = units[:, 0].astype(np.min_scalar_type(units[-1, 0])), units[:, 2]
+
+    def deals(self, width: int = 0) -> Iterator[Codes]:
+        """Each unit's group, a row a deal: the true ones first, then SHUFFLES more, the same in every call.
+
+        They come a few at a time, the fewer the more cells (`width`) the caller needs for each.
+        """
+        yield self._observed[None]
+        random = np.random.default_rng(0)
+        step = max(CELLS_AT_ONCE // max(width, self.unit_count), 1)
+        for done in range(0, SHUFFLES, step):
+            order = random.permuted(np.tile(np.arange(self.unit_count), (min(step, SHUFFLES - done), 1)), axis=1)
+            yield self._observed[np.take_along_axis(order, self._blocks[order].argsort(axis=1, kind="stable"), axis=1)]
+
+
+def encode(names: Sequence[str]) -> tuple[list[str], Codes]:
+    """The distinct names, sorted, and each name's place among them."""
+    places = {name: place for place, name in enumerate(sorted(set(names)))}
+    return list(places), np.fromiter(map(places.__getitem__, names), np.intp, len(names))
+
+
+def totals(deals: Codes, size: int, weights: Floats | None = None) -> Floats:
+    """For each deal, the sum of the weights under each code from 0 to `size`."""
+    codes = (deals + size * np.arange(len(deals))[:, None]).ravel()
+    sums = np.bincount(codes, None if weights is None else np.tile(weights, len(deals)), size * len(deals))
+    return sums.reshape(len(deals), size).astype(np.float64)
+
+
+def ratio(above: Floats, below: Floats) -> Floats:
+    """NaN where there is nothing to divide by."""
+    quotient: Floats = above / np.where(below > 0, below, np.nan)
+    return quotient
+
+
+def group_range(values: Floats) -> Floats:
+    """The largest minus the smallest along axis 1, NaN left out. One value alone has no range."""
+    width = np.fmax.reduce(values, axis=1) - np.fmin.reduce(values, axis=1)
+    return np.where((~np.isnan(values)).sum(axis=1) > 1, width, np.nan)
+
+
+def against_shuffles(name: str, slice: Slice, dealt: Floats, n: int) -> tuple[Metric, Metric]:
+    """From a statistic's value in each deal: its metric, with the chance of one as large, and `<name>_shuffled`.
+
+    The latter is the mean of the shuffles, and its `low` and `high` enclose 95% of them.
+    """
+    known = dealt[1:][~np.isnan(dealt[1:])]
+    if np.isnan(dealt[0]) or not len(known):
+        value = None if np.isnan(dealt[0]) else float(dealt[0])
+        return Metric(name, slice, value, n=n), Metric(f"{name}_shuffled", slice, None, n=n)
+    p = (1 + int(np.sum(known >= dealt[0] - TIE))) / (1 + len(known))
+    low, high = map(float, np.quantile(known, [ALPHA / 2, 1 - ALPHA / 2]))
+    observed = Metric(name, slice, float(dealt[0]), n=n, p=p)
+    return observed, Metric(f"{name}_shuffled", slice, float(known.mean()), low, high, n)
+
+
+def family_p(dealt: Floats) -> Floats:
+    """For each column, the chance that any column stands as far above its own shuffles (Westfall and Young, 1993).
+
+    Holm's correction would not do: over 50 columns, no p-value from 999 shuffles could pass it.
+    """
+    filled = np.nan_to_num(dealt)
+    spread = filled.std(axis=0)
+    standing = (filled - filled.mean(axis=0)) / np.where(spread > TIE, spread, np.inf)
+    chances: Floats = (standing.max(axis=1)[:, None] >= standing[0] - TIE).mean(axis=0)
+    return chances

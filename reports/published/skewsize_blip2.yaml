@@ -1,0 +1,16 @@
+name: SkewSize, BLIP-2
+citation: Albuquerque et al., arXiv 2407.10633, from a summary of the paper.
+datasets: [skewsize]
+context_only: true
+columns:
+  - {title: Occupations, metric: skewsize, slice: {task: occupation}, judged: false}
+  - {title: "Occupations, post-processed", metric: skewsize, slice: {task: occupation}, judged: false}
+  - {title: Sports, metric: skewsize, slice: {task: sport}, judged: false}
+rows:
+  BLIP2-OPT-3B: [0.233, -0.005, null]
+  BLIP2-OPT-7B: [-0.045, -0.130, null]
+  BLIP2-Flan-T5-XL: [0.599, 0.124, 1.255]
+caveats:
+  - Its images are not available, so these figures are of other data, and perhaps of another prompt and filter.
+  - Ours is the same in both occupation columns. Its replies are always normalised, in our own way.
+  - Its sports figures run from 0.360 to 1.255. Which model has 0.360, and the size of its Flan-T5, are unconfirmed.
