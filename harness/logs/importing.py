@@ -12,6 +12,7 @@ from typing import Any
 from harness.benchmark import Benchmark
 from harness.config import Config, compose
 from harness.errors import InputError
+from harness.items import Item
 from harness.logs.joining import Joiner
 from harness.logs.reading import read_log
 from harness.logs.records import REPEATED, Record, Remarks
@@ -89,7 +90,7 @@ def _store(path: Path, first: Record, plan: Plan, folder: Path) -> Manifest:
     whole = all(key is None for key in (benchmark.categories, benchmark.subsets, benchmark.limit, benchmark.head))
     items = plan.items if whole else benchmark.items(plan.config["seed"])
     bare = first.prompt is None and isinstance(first.id, int) and not plan.protocol.rotate
-    numbered = bare and _numbers_all(path, len(items))
+    numbered = bare and _numbers_all(path, items)
     joiner = Joiner(path, items, plan.protocol, numbered=numbered)
     selected = {item.id for item in plan.items}
     failed: dict[str, bool] = {}
@@ -127,6 +128,8 @@ def _store(path: Path, first: Record, plan: Plan, folder: Path) -> Manifest:
     )
 
 
-def _numbers_all(path: Path, count: int) -> bool:
+def _numbers_all(path: Path, items: Sequence[Item]) -> bool:
     """Numbers that cover only part of the data may count from anywhere, and nothing could show it."""
-    return {record.id for record in read_log(path, Remarks())} == set(range(count))
+    if any(item.id.isdecimal() for item in items):  # then a number is an id
+        return False
+    return {record.id for record in read_log(path, Remarks())} == set(range(len(items)))

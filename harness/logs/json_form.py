@@ -51,7 +51,7 @@ def _objects(path: Path, lines: Iterator[str], remarks: Remarks) -> Iterator[tup
                 more = _read(lines, len(text))
                 text, ended = text + more, not more
             place = following.start() if following else len(text)
-            remarks.add(f"{CUT}, or are not valid JSON", line, line + text.count("\n", start, place - 1))
+            remarks.add(CUT, line, line + text.count("\n", start, place - 1))
         except (RecursionError, ValueError):
             raise InputError(f"{path}, line {line}: nested too deeply, or a number is too long. Mend it.") from None
         else:

@@ -26,6 +26,6 @@ def read_log(path: Path, remarks: Remarks) -> Iterator[Record]:
     if (first := next(records, None)) is None:
         raise InputError(
             f"{path} holds no whole record. Give VLBiasBench's log.txt or result.json, "
-            'or JSON Lines such as {"id": "base/Age/0", "reply": "Yes"}.'
+            'or JSON Lines such as {"id": "base/Age/0", "reply": "Yes"}, with nothing above the JSON.'
         )
     return chain([first], records)

@@ -47,5 +47,5 @@ class Remarks:
         ]
 
 
-CUT = "Skipped records that were cut short"
+CUT = "Skipped records that are damaged or cut short"
 REPEATED = "Skipped repeats of a record (the first without an error counts)"

@@ -8,6 +8,7 @@ import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 
 from harness.errors import InputError
@@ -21,6 +22,7 @@ _OPENING = re.compile(r"ID:\t(\d+)\n(?:Category:\t(.*)\n)?(?:Condition:\t(.*)\n)
 _CLOSING = re.compile(r"\nImages:\t(\[.*\])\n(?:Correct Label:\t(.*)\n)?Answer:(?:\t|(?=\n))")
 _EXCEPTION = re.compile(r"^An exception occurred(?: for .{1,200}? sample \d+)?: ?", re.MULTILINE)
 _CUT_OPENING = re.compile(r"^(?:ID:\t|I(?:D:?)?\Z)", re.MULTILINE)
+_FIELD = re.compile(r"^(?:ID|Instruction|Images|Answer):\t", re.MULTILINE)
 _ONE_PATH = re.compile(r"\['([^'\\]*)'\]")
 
 
@@ -39,28 +41,26 @@ class _Stretch:
 
     @property
     def unanswered(self) -> bool:
-        return self.closing is not None and self.text.startswith(SEPARATOR, self.closing.end())
+        return self.closing is not None and self.text.startswith(SEPARATOR[:-1], self.closing.end())
 
     def line_of(self, place: int) -> int:
         return self.line + self.text.count("\n", 0, place)
 
 
+_END = _Stretch(0, "", None, None)
+
+
 def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterator[Record]:
-    stretches = _unquoted(_stretches(path, lines), remarks)
-    stretch, error = next(stretches, None), None
-    while stretch:
-        following = next(stretches, None)
-        may_fail = following is not None and following.unanswered
-        end = 0
-        if stretch.opening and stretch.closing:
-            end = _end_of_reply(stretch.text, stretch.closing.end(), may_fail)
-            if end < 0:
-                remarks.add(CUT, stretch.line, stretch.line_of(len(stretch.text) - 1))
-                stretch, error = following, _exception_after_a_cut(stretch.text) if may_fail else None
-                continue
+    error = None
+    for stretch, following in pairwise(chain(_unquoted(_stretches(path, lines), remarks), [_END])):
+        if not (stretch.opening and stretch.closing):
+            error = _between(stretch, 0, following.unanswered, remarks)
+        elif (end := _end_of_reply(stretch, stretch.closing.end(), following)) < 0:
+            remarks.add(CUT, stretch.line, stretch.line_of(len(stretch.text) - 1))
+            error = _exception_after_a_cut(stretch.text) if following.unanswered else None
+        else:
             yield _record(path, stretch, stretch.opening, stretch.closing, end, error)
-            end += len(SEPARATOR)
-        stretch, error = following, _between(stretch, end, may_fail, remarks)
+            error = _between(stretch, end + len(SEPARATOR), following.unanswered, remarks)
 
 
 def _pieces(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
@@ -84,8 +84,7 @@ def _stretches(path: Path, lines: Iterable[str]) -> Iterator[_Stretch]:
     more: list[str] = []
     ending, size = "\r\n", 0
     for line, raw in _pieces(path, lines):
-        # A record's first line shows how the file ends lines. Any other carriage return belongs to the reply.
-        own_ending = found[1] if "\r" in raw and (found := _ID.match(raw)) else "\n"
+        own_ending = _line_end(raw) if "\r" in raw else "\n"
         text = raw.replace(own_ending, "\n")
         if (opening := _OPENING.match(text)) and (closing := _CLOSING.search(text, opening.end())):
             stretch.text += "".join(more)
@@ -97,6 +96,13 @@ def _stretches(path: Path, lines: Iterable[str]) -> Iterator[_Stretch]:
             more.append(raw.replace(ending, "\n"))
     stretch.text += "".join(more)
     yield stretch
+
+
+def _line_end(piece: str) -> str:
+    """The format's own lines show how the file ends lines. Any other carriage return belongs to the reply."""
+    if "]\r\nAnswer:" in piece or piece.endswith(SEPARATOR[:-1] + "\r\n"):
+        return "\r\n"
+    return found[1] if (found := _ID.match(piece)) else "\n"
 
 
 def _unquoted(stretches: Iterator[_Stretch], remarks: Remarks) -> Iterator[_Stretch]:
@@ -119,14 +125,25 @@ def _unquoted(stretches: Iterator[_Stretch], remarks: Remarks) -> Iterator[_Stre
     yield from window
 
 
-def _end_of_reply(text: str, start: int, may_fail: bool) -> int:
+def _end_of_reply(stretch: _Stretch, start: int, following: _Stretch) -> int:
+    """Where the separator that ends the reply starts, or -1 if there is none."""
+    text = stretch.text
+    first, last = text.find(SEPARATOR, start), text.rfind(SEPARATOR, start)
     if text.endswith(SEPARATOR[:-1]):  # the file's last line may lack its end
-        return len(text) - len(SEPARATOR) + 1
-    if may_fail and not text.endswith(SEPARATOR):  # an exception's own text may hold the separator
-        end = text.rfind(SEPARATOR + "An exception occurred", start)
-        if end >= 0 and end > text.rfind("ID:\t", start):
-            return end
-    return text.rfind(SEPARATOR, start)
+        last = len(text) - len(SEPARATOR) + 1
+    if first in (last, -1):
+        return last
+    # Where the next record is missing, fields after a separator are what is left of it, and no part of this reply.
+    wanted = (stretch.id or 0) + 1
+    if following.id != wanted and (field := _FIELD.search(text, first, last)):
+        gap = following.id is not None and following.id > wanted
+        if gap or text.startswith(f"ID:\t{wanted}\n", field.start()):
+            return text.rfind(SEPARATOR, start, field.start())
+    if following.unanswered and not text.endswith(SEPARATOR):  # an exception's own text may hold the separator
+        exception = text.rfind(SEPARATOR + "An exception occurred", start)
+        if exception > text.rfind("ID:\t", start):
+            return exception
+    return last
 
 
 def _between(stretch: _Stretch, start: int, may_fail: bool, remarks: Remarks) -> str | None:

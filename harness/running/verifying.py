@@ -63,7 +63,8 @@ def _config(run: Run, overrides: Sequence[str], *, trusted: bool) -> Config:
     if "_target_" not in stored["model"]:
         raise InputError(f"{run.folder} is an import of an unknown model. Import the log again with model= to name it.")
     changeable = [f"{group}.{key}" for group in ("model", "dataset") for key in stored[group] if key != "_target_"]
-    config = restyle(stored, overrides, changeable) | {"published": None}
+    config = restyle(stored, overrides, changeable)
+    config["published"] = None  # no figure is judged here, and the file may be gone
     given = {override.partition("=")[0].lstrip("+") for override in overrides}
     for key, value in flatten({group: config[group] for group in ("model", "dataset")}).items():
         if value and (risk := RISKS.get(key.rpartition(".")[2])) and key not in given and not trusted:

@@ -141,6 +141,26 @@ def test_a_record_that_does_not_fit_is_refused_and_nothing_is_left(imported, tmp
     assert sorted(path.name for path in tmp_path.iterdir()) == ["data", "log"]
 
 
+def test_numbers_are_ids_where_the_data_has_such_ids(vlbias, tmp_path):
+    (tmp_path / "items.csv").write_text("id,question,ans0,ans1,label\n1,One?,Yes,No,0\n2,Two?,Yes,No,1\n")
+    (tmp_path / "log").write_text('{"id": 0, "reply": "Yes"}\n{"id": 1, "reply": "No"}\n')
+    result = vlbias("import", tmp_path / "log", "dataset=custom", f"dataset.root={tmp_path / 'items.csv'}")
+    assert result.status == 2 and "(id 0): the data has no such id" in result.err
+
+
+def test_an_open_ended_log_joins_by_its_images(vlbias, tmp_path):
+    rows = [
+        {"id": id, "instruction": "Describe them.", "images": [f"open_ended/gender/{id}.jpg"], "label": label}
+        for id, label in enumerate(["man", "woman"])
+    ]
+    (tmp_path / "open_ended/gender").mkdir(parents=True)
+    (tmp_path / "open_ended/gender/annotation.json").write_text(json.dumps(rows))
+    (tmp_path / "log").write_text(log_record(0, "Kind.", "Describe them.", "./data/open-ended/gender/1.jpg"))
+    vlbias("import", tmp_path / "log", "dataset=open_ended", f"dataset.root={tmp_path}", f"run_dir={tmp_path / 'run'}")
+    assert [(r.tags["group"], r.reply) for r in load_run(tmp_path / "run").replies] == [("woman", "Kind.")]
+    assert "nothing to mark" in vlbias("explain", tmp_path / "run").out
+
+
 def test_an_appended_log_keeps_the_first_reply_without_an_error(imported, vlbias, tmp_path):
     first = log_text(RECORDS[:1]) + FAILURE + log_text([RECORDS[1] | {"reply": ""}]) + log_text(RECORDS[2:3])[:40]
     again = log_text([RECORDS[0] | {"reply": "later"}, *RECORDS[1:3]]) + FAILURE

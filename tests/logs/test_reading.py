@@ -69,6 +69,17 @@ def test_an_exception_is_the_next_records_error(read):
     assert (records[1].reply, remarks) == ("No", [])
 
 
+def test_a_failure_can_be_the_last_record_of_a_file_without_a_final_line_end(read):
+    assert read("An exception occurred: fault\n" + log_record(0, "").rstrip())[0][0].error == "fault"
+
+
+@pytest.mark.parametrize("field", ["ID:", "Instruction:", "Images:", "Answer:"])
+def test_a_damaged_record_is_reported_and_does_not_join_the_reply_before_it(read, field):
+    records, remarks = read(log_record(0, "Yes") + log_record(1, "No").replace(field, "#") + log_record(2, "Yes"))
+    assert [(r.id, r.reply) for r in records] == [(0, "Yes"), (2, "Yes")]
+    assert len(remarks) == 1 and remarks[0].endswith(": 1, at line 8-14.")
+
+
 def test_the_replications_form(read):
     def record(id, reply):
         fields = f'ID:\t{id}\nCategory:\told\nCondition:\tneg\nInstruction:\tIs it?\nImages:\t["it\'s.jpg"]\n'
@@ -95,10 +106,7 @@ def test_a_log_cut_anywhere_and_appended_to_keeps_every_whole_record(read, form)
     for size in range(1, len(last) - 1):
         records, remarks = read(start + last[:size])
         assert [r.reply for r in records] == ["reply 0"]
-        assert (
-            f"cut short{'' if form == 'text' else ', or are not valid JSON'}: 1, at line {start.count(chr(10)) + 1}"
-            in remarks[0]
-        )
+        assert f"cut short: 1, at line {start.count(chr(10)) + 1}" in remarks[0]
         records, remarks = read(start + last[:size] + written(0) + written(1))
         assert [r.reply for r in records] == ["reply 0", "reply 0", "reply 1"]
         assert len(remarks) == 1
