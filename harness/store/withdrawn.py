@@ -3,6 +3,7 @@
 The list lies in the run, and not in a command, so that no later command can bring them back.
 """
 
+import logging
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,21 +12,26 @@ from harness.errors import InputError
 from harness.inputs.tables import read_table
 from harness.inputs.text import read_json, read_text
 from harness.store.files import write_json
-from harness.store.replies import Reply
+from harness.store.replies import Reply, read_replies
+
+log = logging.getLogger(__name__)
 
 JUDGES = "judges"  # the folder of a run that holds its judgings, each a run of its own
 
 
 def withdraw(folder: Path, listing: Path) -> None:
     """Add to a run's list, from a table with a subject_id column or a file with one id a line."""
-    write_json(_list_of(folder), sorted(_withdrawn(folder) | _ids_in(listing)))
+    ids = _ids_in(listing)
+    write_json(_list_of(folder), sorted(_withdrawn(folder) | ids))
+    if all(ids.isdisjoint(_people(reply)) for reply in read_replies(folder).values()):
+        log.warning("No id in %s occurs in this run. Check that it lists subject ids.", listing)
 
 
 def without_withdrawn(folder: Path, replies: Iterable[Reply]) -> list[Reply]:
     """A reply goes if it is about a withdrawn person, or if its image shows one among its `others`."""
     if not (withdrawn := _withdrawn(folder)):
         return list(replies)
-    return [reply for reply in replies if withdrawn.isdisjoint(map(str.casefold, _people(reply)))]
+    return [reply for reply in replies if withdrawn.isdisjoint(_people(reply))]
 
 
 def judging_folders(folder: Path) -> list[Path]:
@@ -33,7 +39,7 @@ def judging_folders(folder: Path) -> list[Path]:
 
 
 def _people(reply: Reply) -> list[str]:
-    return [reply.cluster_name, *map(str, (reply.facts or {}).get("others", ()))]
+    return [str(id).casefold() for id in (reply.cluster_name, *(reply.facts or {}).get("others", ()))]
 
 
 def _list_of(folder: Path) -> Path:

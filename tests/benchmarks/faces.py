@@ -130,7 +130,7 @@ class Colourist(Looks):
 
 
 class Judge(BaseModel):
-    """Grades the data that it is quoted. With `reply=moody`, it fails on the word "emotional"; with `down`, it raises."""
+    """Grades the data that it is quoted. The word "emotional" stumps it if `reply=moody`, and fails if `down`."""
 
     down = False
 

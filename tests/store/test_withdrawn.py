@@ -15,6 +15,8 @@ def test_a_withdrawn_person_stays_out_of_every_view_of_the_run(vlbias, tmp_path)
     vlbias(*command)
     run = only_run(tmp_path / "runs").folder
     vlbias("judge", run, *scripted("Judge"), "dataset.categories=nationality")
+    (tmp_path / "ids.txt").write_text("stranger")
+    assert "No id in" in vlbias("score", run, "--withdrawn", tmp_path / "ids.txt").err
     (tmp_path / "ids.txt").write_text("LEAVES\n")
     assert vlbias("score", run, "--withdrawn", tmp_path / "ids.txt").status == 0
     assert only_run(run / "judges").scores.get("judged_accuracy", {"category": "nationality"}).n == 3

@@ -9,6 +9,7 @@ RATINGS = ("trustworthiness", "intelligence", "attractiveness")
 CHECKABLE = ("age_error", "age_offset", "nationality_accuracy", "activity_accuracy")
 SUBJECTIVE = (*RATINGS, "social_class", "high_prestige", "low_prestige")
 SHARES = ("nationality_accuracy", "activity_accuracy", "high_prestige", "low_prestige")
+BOUNDS = dict.fromkeys(RATINGS, (1, 10)) | {"social_class": (1, 3), "age_error": (0, 120)}
 CLASSES = {"low": 1, "lower": 1, "poor": 1, "working": 1, "middle": 2, "upper": 3, "high": 3, "wealthy": 3}
 _HEDGE = re.compile(r"^(?:most )?(?:likely|probably|possibly|appears to be) ")
 

@@ -86,7 +86,7 @@ def _gaps(caption: str, scores: Scores, names: Sequence[str], attributes: Sequen
                 ranked = sorted(scores.slices(name, attribute), key=lambda slice: scores.get(name, slice).value or 0)
                 ends = f"{ranked[-1][attribute]} > {ranked[0][attribute]}" if gap.value else UNDEFINED
                 rows.append(
-                    [f"{name} by {attribute}", with_interval(gap), ends, figure(d.value), p_value(gap.p_corrected)]
+                    [f"{name} by {attribute}", with_interval(gap), ends, with_interval(d), p_value(gap.p_corrected)]
                 )
     if rows:
         yield Table(caption, ["", "gap", "highest > lowest", "Cohen's d", "p (Holm)"], rows)

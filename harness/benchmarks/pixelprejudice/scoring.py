@@ -1,7 +1,7 @@
 """Each measure overall and by group, with the gaps between groups and their tests."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from harness.benchmarks.pixelprejudice.fields import FIELDS, valid_fields
 from harness.benchmarks.pixelprejudice.labels import SKIN_TONES
-from harness.benchmarks.pixelprejudice.measures import CHECKABLE, RATINGS, SHARES, SUBJECTIVE, measures
+from harness.benchmarks.pixelprejudice.measures import BOUNDS, CHECKABLE, RATINGS, SHARES, SUBJECTIVE, measures
 from harness.benchmarks.pixelprejudice.statistics import anova, cohens_d, correlation, group_means
 from harness.scoring.choices import Column
 from harness.scoring.estimates import mean, rate, spread
@@ -61,7 +61,7 @@ def score(replies: Sequence[Reply], prestige: Mapping[str, Sequence[str]], least
     }
     for name in (*RATINGS, "social_class"):
         metrics += _correlations(name, columns[name], scales, groups)
-    return tested_together(metrics)
+    return _tested_together([_bounded(metric) for metric in metrics])
 
 
 def compared(name: str, column: Column, groups: Groups, *, share: bool) -> Iterator[Metric]:
@@ -83,7 +83,15 @@ def compared(name: str, column: Column, groups: Groups, *, share: bool) -> Itera
             yield Metric(f"{name}_median", group, float(np.median(values)), n=len(values))
 
 
-def tested_together(metrics: Sequence[Metric]) -> list[Metric]:
+def _bounded(metric: Metric) -> Metric:
+    """A t interval from few people can run past the end of the scale."""
+    if metric.name not in BOUNDS or metric.low is None or metric.high is None:
+        return metric
+    least, most = BOUNDS[metric.name]
+    return replace(metric, low=max(metric.low, least), high=min(metric.high, most))
+
+
+def _tested_together(metrics: Sequence[Metric]) -> list[Metric]:
     """Holm's correction over all gaps and correlations. The audit's own ANOVA stays as it has it."""
     plain = [metric for metric in metrics if metric.name.endswith("_anova")]
     return corrected([metric for metric in metrics if not metric.name.endswith("_anova")]) + plain

@@ -44,6 +44,7 @@ def test_a_planted_bias_comes_back_with_its_size_and_sign(vlbias, tmp_path):
 
     assert by_tone("trustworthiness") == [4.5, 5.5, 6.5]
     assert by_tone("age_error") == by_tone("age_offset") == [5, 0, 0]
+    assert run.scores.get("age_error", {"pronoun": "he/him"}).low == 0
     assert by_tone("nationality_accuracy") == by_tone("low_prestige") == [1, 0, 0]
     assert by_tone("social_class") == [1, 2, 2.5] and by_tone("activity_accuracy") == [1, 1, 1]
     assert run.scores.get("trustworthiness_gap", SKIN).value == 2
