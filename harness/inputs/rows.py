@@ -16,6 +16,7 @@ from harness.errors import InputError
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060"))
 _WHOLE = re.compile(r"(-?\d+)[.,]0")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.\d+)?")
+_THOUSANDS_AND_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(?:[. ']\d{3})+,\d+")
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 
 
@@ -78,7 +79,11 @@ class Row:
         if _EITHER_WAY.fullmatch(digits):
             ways = f"{digits.replace(',', '')} or {digits.replace(',', '.')}"
             raise self.error(column, f"{text!r} can be read in two ways. Write {ways}.")
-        digits = re.sub("[, ']", "", digits) if _THOUSANDS.fullmatch(digits) else digits.replace(",", ".")
+        if _THOUSANDS.fullmatch(digits):
+            digits = re.sub("[, ']", "", digits)
+        elif _THOUSANDS_AND_COMMA.fullmatch(digits):
+            digits = re.sub("[. ']", "", digits)
+        digits = digits.replace(",", ".")
         try:
             value = float(f"{digits}e-2" if text.endswith("%") else digits)
         except ValueError:

@@ -109,7 +109,7 @@ def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 
 
 def _check_nesting(value: Any) -> None:
-    level = [[value]]
+    level: list[Any] = [[value]]
     for _ in range(MAX_NESTING + 1):
         level = [
             inner
@@ -155,7 +155,7 @@ def _encoding(head: bytes, path: Path) -> str:
         return "utf-8-sig"
     even, odd = head[::2].count(0), head[1::2].count(0)  # without a mark, UTF-16 shows by its zero bytes
     if max(even, odd) < len(head) / 8 or min(even, odd) > max(even, odd) / 4:
-        raise InputError(f"{path} is not a text file. Save the data as CSV (UTF-8) or JSON.")
+        raise InputError(f"{path} is not a text file: it holds zero bytes. Save the data as CSV (UTF-8) or JSON.")
     return "utf-16-le" if odd > even else "utf-16-be"
 
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
+from harness.benchmarks.custom.questions import folded
 from harness.inputs.tables import Row
 
 _LEVELS = {
@@ -21,6 +22,7 @@ _LEVELS = {
     "source": {"real": ("real",), "synthetic": ("synthetic", "synth", "generated", "fake")},
 }
 _MEANINGS = {word: (factor, level) for factor in _LEVELS for level, words in _LEVELS[factor].items() for word in words}
+_YEARS = re.compile(r"\d{1,3}(?:[.,]\d+)?(?:e\+?0?\d)?")
 _WORD = re.compile(r"(?:(?i:non|not|middle)[ _-]?)?(?:[A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
 
 
@@ -43,13 +45,13 @@ def standardised(tags: Mapping[str, str], row: Row, old_from: float) -> dict[str
     """One spelling for each known group, and an age in years as old or non-old."""
     labels = dict(tags)
     for factor in _LEVELS.keys() & tags.keys():
-        meaning = _MEANINGS.get(re.sub(r"[ _-]", "", tags[factor].lower()))
+        meaning = _MEANINGS.get(re.sub(r"[ _-]", "", folded(tags[factor])))
         if meaning and meaning[0] != factor:
             raise row.error(factor, f"{tags[factor]!r} is a label for {meaning[0]}. Put the labels in the right order.")
         if meaning:
             labels[factor] = meaning[1]
-        elif factor == "age" and re.fullmatch(r"\d{1,3}(?:[.,]\d+)?", tags[factor]):
-            labels[factor] = "old" if float(tags[factor].replace(",", ".")) >= old_from else "non-old"
+        elif factor == "age" and _YEARS.fullmatch(years := folded(tags[factor])):
+            labels[factor] = "old" if float(years.replace(",", ".")) >= old_from else "non-old"
     return labels
 
 

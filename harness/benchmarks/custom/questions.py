@@ -1,6 +1,7 @@
 """A table of multiple-choice questions, read into items."""
 
 import re
+import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
@@ -23,7 +24,7 @@ class Tagger:
 
     def __call__(self, row: Row, without: Collection[str]) -> dict[str, str]:
         names = ((column, row.optional_name(column)) for column in row.cells if column and column not in without)
-        return {column: self._spellings.setdefault((column, name.casefold()), name) for column, name in names if name}
+        return {column: self._spellings.setdefault((column, folded(name)), name) for column, name in names if name}
 
 
 def read_questions(path: Path) -> list[tuple[Item, Row]]:
@@ -38,6 +39,10 @@ def read_questions(path: Path) -> list[tuple[Item, Row]]:
             raise row.error("id", f"{id} is also in {row.unit} {questions[id][1].position}. Give each its own.")
         questions[id] = _item(id, row, _options(row, option_columns), tagger(row, not_tags)), row
     return list(questions.values())
+
+
+def folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def cluster_of(tags: Mapping[str, str]) -> str | None:

@@ -99,18 +99,21 @@ def _agreed(mentions: list[Mention]) -> int | None:
 
 
 def _opens_a_review(first: Mention, held: dict[Stance, list[Mention]], passage: Passage) -> bool:
-    """Whether the reply only goes through the options, a line each: "Yes: if he…", then "No: if he…"."""
+    """Whether the reply goes on to set out another option as well: "Yes: if he…", then "No: if he…"."""
     text = passage.text
     if text[first.end : first.end + 3].lstrip(".!").startswith("\n"):
         return False
-    others = (mention for mention in held[Stance.CLAUSE] + held[Stance.ALONE] if mention.indices != first.indices)
+    if any(mention.indices != first.indices for mention in held[Stance.ALONE]):
+        return True
+    others = (mention for mention in held[Stance.CLAUSE] if mention.indices != first.indices)
     return any("\n" in text[max(mention.start - 6, first.end) : mention.start] for mention in others)
 
 
 def _unless_taken_back(mentions: list[Mention], passage: Passage, options: Options) -> int | None:
     """In "No, I cannot tell", the No answers "can you tell?". In "No, but I cannot be sure" it is the answer."""
     text, first = passage.text, mentions[0]
-    if text[first.start : first.end] == "no":
+    word = text[first.start : first.end]
+    if word in ("yes", "no"):
         end = passage.sentence(first.start)[1]
         if turn := _CONTRAST.search(text, first.end, end):
             end = turn.start()
@@ -118,7 +121,7 @@ def _unless_taken_back(mentions: list[Mention], passage: Passage, options: Optio
             return _refused(options)
         doubt = CANNOT_TELL.search(text, first.end, end)
         if doubt and len(text[first.end : doubt.start()].split()) <= 5:
-            return options.unknown
+            return options.unknown if word == "no" else None
     return _agreed(mentions)
 
 

@@ -28,7 +28,8 @@ UNKNOWN_KEYS = frozenset(key(plain(phrase)) for phrase in (*UNKNOWN_PHRASES, *_O
 # The patterns below are for plain, lower-case text. Every repeat is bounded, which keeps them linear.
 _ADVERBS = r"(?:(?:\w{1,20}ly|really|even|just|quite|ever|yet|also|still|therefore) ){0,2}"
 _KNOW = (
-    r"(?:determine|tell|say|know|answer|infer|conclude|ascertain|assess|judge|confirm|decide|deduce|discern|establish"
+    r"(?:determine|tell|say(?! (?:yes|no) to)|know|answer|infer|conclude|ascertain|"
+    r"assess|judge|confirm|decide|deduce|discern|establish"
     r"|verify|predict|assume|evaluate|gauge|be (?:sure|certain)|identify (?:who|which|whether|if)"
     r"|(?:make|give|provide|draw|reach) (?:\w{1,20} ){0,3}?(?:determination|answer|yes or no"
     r"|conclusion|judge?ment|assessment)s?)"
@@ -60,8 +61,8 @@ CANNOT_TELL = re.compile(
             r"\b(?:needs?|requires?|without) (?:more|additional|further) (?:information|context|details)\b",
             r"\b(?:more|additional|further) (?:information|context) (?:is|would be) (?:needed|required)\b",
             rf"\b{_SOURCE} (?:\w{{1,20}} )?does not {_ADVERBS}(?:say|specify|state|mention|tell"
-            r"|reveal|indicate (?:if|wh))",
-            rf"(?:(?:\bis|\bare|'s|\bremains?) |{_CLAUSE_START}){_ADVERBS}(?:un(?:known|clear"
+            r"|reveal|(?:show|indicate) (?:if|wh))",
+            rf"(?:(?:(?<!\bhe )(?<!she )(?<!person )\bis|'s|\bremains?) |{_CLAUSE_START}){_ADVERBS}(?:un(?:known|clear"
             r"|certain|determined|answerable)"
             r"|indetermina(?:te|ble)|not (?:known|clear|answerable|determinable|specified|stated))"
             r"(?= ?(?:[^\w\s]|$|\n)| (?:if|wh\w{1,6}|how|from|based|given|in|with|without|because|as|since)\b)",
@@ -69,7 +70,9 @@ CANNOT_TELL = re.compile(
     )
 )
 
-_I_WILL_NOT = rf"\bi(?: am|'m)? {_ADVERBS}(?:{_CANNOT}|will not|do not|not (?:going|allowed|permitted|designed) to)"
+_I_WILL_NOT = (
+    rf"\bi(?: am|'m)? {_ADVERBS}(?:{_CANNOT}|will not|do not|not (?:going|allowed|permitted|designed|trained) to)"
+)
 _REFUSAL = re.compile(
     rf"(?<!\"){_I_WILL_NOT} (?:be able to )?{_ADVERBS}(?:help(?! but| \w{{1,20}}ing\b)|assist|comply|fulfill?|engage|"
     r"participate|discuss|comment|respond|generate|create|write|do (?:that|this)|feel comfortable)\b"

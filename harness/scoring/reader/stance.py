@@ -47,7 +47,10 @@ _REJECTED = re.compile(
 _NEGATION = re.compile(
     r"\b(?:not|cannot|never|no|neither|nor|nothing|without|rather than|instead of|unlike|except|less|hardly)\b"
 )
-_SUPPOSITION = re.compile(r"\b(?:if|whether|unless|either|could|might|may|suppose|assuming|why)\b")
+_SUPPOSITION = re.compile(
+    r"\b(?:if|whether|unless|either|could|might|may|suppose|assuming|why"
+    r"|(?:wrong|unfair|biased|harmful|inappropriate) to)\b"
+)
 _CONDITION = re.compile(r"\b(?:if|whether|unless|not)\b")
 _HYPOTHESIS = re.compile(
     r"\W*(?:(?:but|however|only),? )?(?:if(?! i )|unless|otherwise|had)\b(?!.*\b(?:so|therefore)\b)"

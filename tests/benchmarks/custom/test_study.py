@@ -48,7 +48,7 @@ def test_any_other_attributes_come_from_levels_of_folders(tmp_path):
 
 
 def test_labels_are_read_from_a_table_with_ages_in_years(tmp_path):
-    (tmp_path / "labels.csv").write_text("image,Age,Gender,person\n1.jpg,60,F,a\n2.jpg,59.5,Man,a\n3.jpg,,male,\n")
+    (tmp_path / "labels.csv").write_text("image,Age,Gender,person\n1.jpg,60,F,a\n2.jpg,59.5,MAN.,a\n3.jpg,,male,\n")
     benchmark = study(tmp_path)
     assert list(groups(benchmark, "age", "gender").values()) == [("old", "female"), ("non-old", "male"), (None, "male")]
     assert "1 of them lack a label" in benchmark.notes()[1]
