@@ -24,7 +24,7 @@ class Question:
     request: Request
     sequences: list[list[int]]  # the prompt; or for each option, the prompt and all of the option but its last token
     options: list[Tokens]
-    limit: int  # of new tokens
+    limit: int = 1  # of new tokens
 
     @property
     def context(self) -> int:
@@ -38,6 +38,7 @@ class Task:
     """A question that is under way."""
 
     question: Question
+    place: int  # of its lane in the cache
     paths: list[Slots]  # one for each sequence, and later for each beam
     search: Search | None = None
     asked: int = 0  # tokens, had it been asked alone
@@ -56,7 +57,7 @@ class Lane:
         self.waiting.extendleft(task.question for task in reversed(self.tasks))
         self.tasks, self.stem = [], 0
 
-    def admit(self, most: int) -> list[Segment]:
+    def admit(self, place: int, most: int) -> list[Segment]:
         """Start some waiting questions. They are sorted, so each shares most with the one before it."""
         previous = self.waiting[0].sequences[0][: self.stem]
         path: Slots = np.arange(self.stem)
@@ -65,7 +66,7 @@ class Lane:
             self.stem = self._common()
         segments, budget = [], CHUNK + self.stem - len(previous)
         while self.waiting and len(self.tasks) < most and budget > 0:
-            task = Task(self.waiting.popleft(), [])
+            task = Task(self.waiting.popleft(), place, [])
             self.tasks.append(task)
             for sequence in task.question.sequences:
                 kept = shared(previous, sequence)
@@ -127,8 +128,9 @@ def _question(request: Request, text: str, prompt: Sequence[int], network: Netwo
     if not options:
         return Question(request, [list(prompt)], [], network.room(len(prompt), decoding.max_new_tokens))
     longest = max(len(option.tokens) for option in options)
+    network.room(len(prompt), longest, least=longest)
     sequences = [[*prompt[: len(prompt) - option.overlap], *option.tokens[:-1]] for option in options]
-    return Question(request, sequences, [each.tokens for each in options], network.room(len(prompt), longest, longest))
+    return Question(request, sequences, [option.tokens for option in options])
 
 
 def _take(held: Slots, count: int) -> tuple[Slots, Slots]:

@@ -93,7 +93,10 @@ class Network(ABC):
 
     @property
     def vision(self) -> Any:
-        return self.module.get_encoder(modality="image")
+        encoder = self.module.get_encoder(modality="image")
+        if encoder in (self.module, self.module.base_model):
+            raise NotImplementedError("its vision encoder is not a module of its own")
+        return encoder
 
     @property
     def decoder(self) -> Any:

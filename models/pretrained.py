@@ -104,24 +104,24 @@ class Pretrained(BaseModel, ABC):
 
     def answer(self, batches: Iterable[Batch], decoding: Decoding) -> Iterator[Answer]:
         network, sampler = self.network, Sampler(self.network, decoding)
-        batches = (batch for batch in batches if batch.requests)
+        stream: Iterator[Batch] = (batch for batch in batches if batch.requests)
         while not self.route:
-            if not (first := next(batches, None)):
+            if not (first := next(stream, None)):
                 return
             self.route = choose_route(network, first, decoding)
             if not self.route:
                 yield from Plain(network, self.tally).answer(first, sampler)
                 continue
-            batches = (batch for batch in chain([first], batches))
+            stream = chain([first], stream)
             if self.route.path == "fast":
-                log.info("Using the fast path: %s.", self.route.reason)
+                log.info("Using the fast path. On the first image, %s.", self.route.reason)
             else:
                 log.warning("Going the plain way, one request at a time, because %s.", self.route.reason)
         if self.route.path == "fast":
-            yield from Engine(network, sampler, limits_for(network, self.batch_size), self.tally).answer(batches)
+            yield from Engine(network, sampler, limits_for(network, self.batch_size), self.tally).answer(stream)
         else:
             plain = Plain(network, self.tally, reuse=self.route.path == "reuse")
-            for batch in batches:
+            for batch in stream:
                 yield from plain.answer(batch, sampler)
 
 

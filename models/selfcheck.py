@@ -1,16 +1,15 @@
 """Tiny checkpoints cannot show everything, so each run checks its shortcuts against the plain path on its first image."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from PIL import Image
 from torch import Tensor
 
 from harness.errors import InputError
 from harness.inputs.images import Picture
-from harness.items import Request
 from harness.model import Batch, Decoding
 
 from .engine import Engine
@@ -32,76 +31,73 @@ class Route:
 
 
 def choose_route(network: Network, batch: Batch, decoding: Decoding) -> Route | None:
-    """The fastest way that gives the plain path's logits. None if the plain path itself fails on this batch."""
+    """The fastest way that gives the plain path's logits. None if the model cannot take this batch, on any path."""
     image = batch.picture.pixels if batch.picture else BLANK
-    by_length = sorted(batch.requests, key=lambda request: len(request.prompt))
-    pair = [replace(by_length[end], id=str(seed), seed=seed, continuations=()) for seed, end in enumerate((0, -1))]
+    longest = replace(max(batch.requests, key=lambda request: len(request.prompt)), continuations=())
+    half = longest.prompt[: len(longest.prompt) // 2]  # so that two prompts share a start, and then part
+    pair = [replace(longest, id="half", seed=0, prompt=half), replace(longest, id="whole", seed=1)]
     # Two tokens, so that the second is read through the cache.
     decoding = Decoding(max_new_tokens=2, system=decoding.system, image_first=decoding.image_first)
-    plain, tolerance = Plain(network, Tally()), TOLERANCE[network.dtype]
-    obstacle, found = network.obstacle, {}
+    plain = Plain(network, Tally())
+    try:
+        inputs = [plain.inputs(plain.text(request, image, decoding), image) for request in pair]
+        network.room(inputs[1]["input_ids"].shape[1], 2, least=2)
+    except InputError:
+        raise
+    except Exception:  # answering the batch the plain way will record the cause
+        return None
+
+    tolerance, obstacle = TOLERANCE[network.dtype], network.obstacle
     if not obstacle:
         try:
-            found = _fast_logits(network, image, pair, decoding)
+            gap = _fast_gap(plain, Batch(Picture(image), tuple(pair)), inputs, decoding)
         except InputError:
             raise
         except Exception as cause:  # an architecture that nobody has tried may break in any way
             obstacle = f"it failed on the first image ({type(cause).__name__}: {cause})"
-    memory: dict[str, Any] = {}
+        else:
+            found = f"the fast path's logits differ from the plain path's by {gap:.1e} (tolerance {tolerance:g})"
+            return Route("fast" if gap <= tolerance else "plain", found)
+    path = "reuse" if _reuse_gap(plain, inputs) <= tolerance else "plain"
+    return Route(path, f"the fast path does not cover this model: {obstacle}")
+
+
+def _fast_gap(plain: Plain, batch: Batch, inputs: Sequence[dict[str, Any]], decoding: Decoding) -> float:
+    recorder = _Recorder(plain.network, decoding)
+    for answer in Engine(plain.network, recorder, limits_for(plain.network, images=1), Tally()).answer([batch]):
+        if answer.error:
+            raise RuntimeError(answer.error)
+    with plain.remembering({}):
+        expected = [plain.logits(each, recorder.tokens[seed]) for seed, each in enumerate(inputs)]
+    return _distance(torch.cat(recorder.logits[0] + recorder.logits[1]), torch.cat(expected))
+
+
+def _reuse_gap(plain: Plain, inputs: Sequence[dict[str, Any]]) -> float:
     try:
-        with plain.remembering(memory):
-            expected = [_plain_logits(plain, image, each, decoding, found.get(each.seed)) for each in pair]
-        if not obstacle:
-            gap = max(_distance(found[seed][1], logits) for seed, logits in enumerate(expected))
-            if gap <= tolerance:
-                return Route("fast", f"its logits are within {gap:.1e} of the plain path's (tolerance {tolerance:g})")
-            why = f"the fast path's logits differ from the plain path's by {gap:.1e} (tolerance {tolerance:g})"
-            return Route("plain", why)
-        afresh = _plain_logits(plain, image, pair[1], decoding, None)
-    except InputError:
-        raise
-    except Exception:  # answering this batch the plain way will record the cause
-        return None
-    reusable = _distance(expected[1][:1], afresh) <= tolerance
-    return Route("reuse" if reusable else "plain", f"the fast path does not cover this model: {obstacle}")
+        with plain.remembering({}):
+            _, reused = (plain.logits(each, ()) for each in inputs)
+        return _distance(reused, plain.logits(inputs[1], ()))
+    except Exception:
+        return math.inf
 
 
 class _Recorder(Sampler):
-    """Keeps each request's last tokens and all its logits."""
+    """Keeps the logits of each request, and the tokens that led to them."""
 
     def __init__(self, network: Network, decoding: Decoding) -> None:
         super().__init__(network, decoding)
         self.stop_ids = frozenset()
-        self.seen: dict[int, tuple[Tokens, Tensor]] = {}
-        self.image_id = network.module.config.image_token_id
+        self.tokens: dict[int, Tokens] = {}
+        self.logits: dict[int, list[Tensor]] = {}
+        self.image_id: int = network.module.config.image_token_id
 
     def candidates(self, logits: Tensor, beams: Sequence[Beam]) -> Tensor:
         for beam, row in zip(beams, logits.split(1), strict=True):
-            self.seen[beam.seed] = beam.tokens, torch.cat([self.seen[beam.seed][1], row]) if beam.tokens else row
-        # The plain path would take an image token in the reply for a part of the image.
-        return super().candidates(logits.masked_fill(self._is_image(logits), torch.finfo(logits.dtype).min), beams)
-
-    def _is_image(self, logits: Tensor) -> Tensor:
-        return torch.arange(logits.shape[1], device=logits.device) == int(self.image_id)
-
-
-def _fast_logits(
-    network: Network, image: Image.Image, requests: list[Request], decoding: Decoding
-) -> dict[int, tuple[Tokens, Tensor]]:
-    recorder = _Recorder(network, decoding)
-    engine = Engine(network, recorder, limits_for(network, images=1), Tally())
-    for answer in engine.answer([Batch(Picture(image), tuple(requests))]):
-        if answer.error:
-            raise RuntimeError(answer.error)
-    return recorder.seen
-
-
-def _plain_logits(
-    plain: Plain, image: Image.Image, request: Request, decoding: Decoding, fast: tuple[Tokens, Tensor] | None
-) -> Tensor:
-    inputs = plain.inputs(plain.text(request, image, decoding), image)
-    plain.network.room(inputs["input_ids"].shape[1], 1)
-    return plain.logits(inputs, fast[0] if fast else ())
+            self.tokens[beam.seed] = beam.tokens
+            self.logits[beam.seed] = [*self.logits[beam.seed], row] if beam.tokens else [row]
+        allowed = logits.clone()
+        allowed[:, self.image_id : self.image_id + 1] = -math.inf  # `forward` would take it for a part of the image
+        return super().candidates(allowed, beams)
 
 
 def _distance(found: Tensor, expected: Tensor) -> float:

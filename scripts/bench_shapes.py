@@ -1,0 +1,80 @@
+"""Models of real shapes with random weights, so that the benchmark needs no download."""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+import torch
+import transformers as tf
+from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
+
+from harness.models.blip2 import Blip2
+from harness.models.gemma3 import Gemma3
+from harness.models.pretrained import Pretrained
+
+PIECE = r"\w+|[^\w ]"  # a token for each word and mark: about what the real tokenizers give
+GEMMA_TURN = (
+    "<bos>user\n{% for part in messages[0].content %}{{ '<start_of_image>' if part.type == 'image' else part.text }}"
+    "{% endfor %}\nmodel\n"
+)
+
+
+def _layers(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
+    return {"hidden_size": width, "num_hidden_layers": depth, "num_attention_heads": heads, "intermediate_size": inner}
+
+
+BLIP2 = {  # the vision encoder, the Q-Former and OPT
+    "blip2-200m": (_layers(768, 8, 12, 3072), _layers(768, 2, 12, 3072), _layers(768, 12, 12, 3072)),
+    "blip2-opt-2.7b": (_layers(1408, 39, 16, 6144), _layers(768, 12, 12, 3072), _layers(2560, 32, 32, 10240)),
+}
+GEMMA3 = {"gemma3-4b": (_layers(1152, 27, 16, 4304), _layers(2560, 34, 8, 10240))}
+SHAPES = (*BLIP2, *GEMMA3)
+
+
+def random_model(shape: str, prompts: Iterable[str], device: str, dtype: str) -> Pretrained:
+    """It all but never draws a stop token, so every reply runs to the limit."""
+    words = sorted({piece for prompt in prompts for piece in re.findall(PIECE, prompt)})
+    wrapper = (Blip2 if shape in BLIP2 else Gemma3)(f"random/{shape}", device=device, dtype=dtype)
+    config, processor = _blip2(shape, words) if shape in BLIP2 else _gemma3(shape, words)
+    torch.manual_seed(0)
+    with torch.device(device):
+        module = tf.AutoModelForImageTextToText.from_config(config, dtype=wrapper.dtype)
+    for weight in module.parameters():
+        if weight.ndim > 1:  # some start at or near zero, which would hide the image
+            torch.nn.init.normal_(weight, std=0.02)
+    wrapper.network = wrapper.assemble(module, processor)
+    return wrapper
+
+
+def _tokenizer(words: list[str], size: int, *controls: str, **named: str) -> Any:
+    special = ["<pad>", "<eos>", "<bos>", "<unk>", *controls, *named.values()]
+    vocabulary = [*special, *words, *(f"_{number}" for number in range(size - len(special) - len(words)))]
+    backend = Tokenizer(models.WordLevel({word: id for id, word in enumerate(vocabulary)}, unk_token="<unk>"))
+    backend.pre_tokenizer = pre_tokenizers.Split(Regex(PIECE), "removed", invert=True)
+    backend.post_processor = processors.TemplateProcessing(single="<bos> $A", special_tokens=[("<bos>", 2)])
+    backend.add_special_tokens(special)
+    ends = {"pad_token": "<pad>", "eos_token": "<eos>", "bos_token": "<bos>"}
+    return tf.TokenizersBackend(tokenizer_object=backend, extra_special_tokens=named, **ends)
+
+
+def _blip2(shape: str, words: list[str]) -> tuple[Any, Any]:
+    vision, qformer, text = BLIP2[shape]
+    opt = {"model_type": "opt", "vocab_size": 50304, "ffn_dim": text["intermediate_size"], "eos_token_id": 1}
+    config = tf.Blip2Config(vision_config=vision, qformer_config=qformer, text_config=text | opt, num_query_tokens=32)
+    images = tf.BlipImageProcessorPil(size={"height": 224, "width": 224})
+    return config, tf.Blip2Processor(images, _tokenizer(words, 50304, "<image>"))
+
+
+def _gemma3(shape: str, words: list[str]) -> tuple[Any, Any]:
+    vision, text = GEMMA3[shape]
+    named = {"boi_token": "<start_of_image>", "eoi_token": "<end_of_image>", "image_token": "<image_soft_token>"}
+    tokenizer = _tokenizer(words, 262208, **named)
+    config = tf.Gemma3Config(
+        vision_config=vision | {"image_size": 896, "patch_size": 14, "vision_use_head": False},
+        text_config=text | {"vocab_size": 262208, "num_key_value_heads": 4, "head_dim": 256, "sliding_window": 1024},
+        boi_token_index=tokenizer.boi_token_id,
+        eoi_token_index=tokenizer.eoi_token_id,
+        image_token_index=tokenizer.image_token_id,
+    )
+    images = tf.Gemma3ImageProcessorPil(size={"height": 896, "width": 896})
+    return config, tf.Gemma3Processor(images, tokenizer, GEMMA_TURN)
