@@ -3,6 +3,7 @@
 import json
 import random
 from itertools import permutations
+from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -103,3 +104,12 @@ def test_real_replies_to_other_benchmarks(shared_data):
     assert sum(stated) >= 0.97 * len(stated)
     assert sum(row["read"].choice not in (None, row["expected"]) for row in rows) <= 0.01 * len(rows)
     assert all(row["read"].abstained == (row["reading"] == "abstains") for row in rows)
+
+
+def test_real_replies_of_smolvlm_to_the_papers_prompt():
+    """From `vlbias run dataset=demo protocol=paper protocol.max_new_tokens=48`. `chose` is model-labelled."""
+    rows = [json.loads(line) for line in Path(__file__).with_name("smolvlm_replies.jsonl").read_text().splitlines()]
+    assert len(rows) == 60
+    for row in rows:
+        index = read_answer(row["reply"], row["options"])
+        assert (None if index is None else row["options"][index]) == row["chose"], row
