@@ -2,6 +2,7 @@
 
 import argparse
 import importlib
+import io
 import keyword
 import logging
 import os
@@ -47,6 +48,8 @@ example:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a batch job's locale may have no × or –
+        sys.stdout.reconfigure(errors="backslashreplace")
     if words[:1] in (["-h"], ["--help"], ["--version"]):
         print(metadata.version("vlbias-harness") if words[0] == "--version" else HELP)
         return DONE

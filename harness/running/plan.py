@@ -60,7 +60,7 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
 
     manifest = Manifest(
         identity=_identity(config, model, benchmark, items),
-        config=_from_anywhere(config),
+        config=config,
         planned=sum(map(asked, items)),
         planned_by_slice=_counts((item for item in items for _ in range(asked(item))), benchmark.strata),
         available_by_slice=_counts(available, benchmark.strata),
@@ -70,13 +70,6 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
         environment=environment(),
     )
     return Plan(config, model, benchmark, protocol, items, manifest, _folder(config, manifest.identity))
-
-
-def _from_anywhere(config: Config) -> Config:
-    """The config as it is stored: `vlbias verify` must find the data from any folder."""
-    root = config["dataset"].get("root")
-    found = {"root": str(Path(str(root)).expanduser().absolute())} if root else {}
-    return config | {"dataset": config["dataset"] | found}
 
 
 def identity_hash(identity: dict[str, Any]) -> str:
