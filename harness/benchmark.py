@@ -1,5 +1,6 @@
 """The contract between the run loop and a benchmark: a loader and a scorer."""
 
+import os
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -80,6 +81,18 @@ class Benchmark(ABC):
     def image_folder(self) -> Path:
         """The folder that the items' images are relative to."""
         return self.folder
+
+    def scoring_file(self, key: str) -> Path | None:
+        """The file that a scoring key names, if it is set."""
+        value = getattr(self, key)
+        return None if value is None else Path(os.path.expanduser(str(value)))  # noqa: PTH111 (never raises)
+
+    def absence(self, key: str, outcome: str) -> str | None:
+        """What to say if that file is not there, as on another machine than the run's. Scoring goes on without it."""
+        path = self.scoring_file(key)
+        if path is None or os.path.isfile(path):  # noqa: PTH113 (never raises)
+            return None
+        return f"{outcome}, because {path} is not on this machine. Name it with: vlbias score RUN dataset.{key}=FILE"
 
     def select(self, items: list[Item], seed: int) -> list[Item]:
         """The variant that the config asks for, in the order of the data."""

@@ -13,7 +13,7 @@ from harness.inputs.images import Picture
 from harness.items import Request
 from harness.model import Answer, Decoding, before_stop
 
-from .openai_fields import Fields
+from .openai_fields import Dialect, Fields
 from .openai_server import Server, ServerError
 
 TRUSTED_AFTER = 20  # replies that fit the schema; a later misfit is the model's, and is stored like any reply
@@ -34,6 +34,7 @@ class Chat:
     ) -> None:
         self._server, self._checkpoint, self._decoding, self._tally = server, checkpoint, decoding, tally
         self._fields = Fields(decoding, extra_body)
+        self._dialect: Dialect | None = None
         self._schema = _Schema(decoding.schema) if decoding.schema else None
 
     async def ask(self, request: Request, image: dict[str, Any] | None) -> Answer:
@@ -41,21 +42,32 @@ class Chat:
         content = request.prompt if image is None else [image, text] if self._decoding.image_first else [text, image]
         system = [{"role": "system", "content": self._decoding.system}] if self._decoding.system else []
         messages = [*system, {"role": "user", "content": content}]
+        try:
+            completion = await self._complete(request, {"model": self._checkpoint, "messages": messages})
+        except ServerError as fault:
+            if fault.status == 400 and _FILTERED.search(str(fault)):
+                return Answer(request.id, finish="refusal")
+            return Answer.failed(request.id, fault)
+        try:
+            return self._read(request, completion)
+        except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
+            said = self._server.quoted(json.dumps(completion))
+            return Answer.failed(request.id, ServerError(f"the server's reply is not a chat completion: {said}"))
+
+    async def _complete(self, request: Request, body: dict[str, Any]) -> Any:
+        """The first success settles the dialect, so that no later fault can change how the rest are decoded."""
+        dialect = self._dialect or Dialect()
         while True:
-            fields = self._fields.of(request)
             try:
-                completion = await self._server.complete({"model": self._checkpoint, "messages": messages, **fields})
+                completion = await self._server.complete(body | self._fields.of(request, dialect))
             except ServerError as fault:
-                if fault.status == 400 and _FILTERED.search(str(fault)):
-                    return Answer(request.id, finish="refusal")
-                if self._fields.adapted(request, fields, fault):
-                    continue
-                return Answer.failed(request.id, fault)
-            try:
-                return self._read(request, completion)
-            except (KeyError, IndexError, TypeError, ValueError, AttributeError):
-                said = self._server.quoted(json.dumps(completion))
-                return Answer.failed(request.id, ServerError(f"the server's reply is not a chat completion: {said}"))
+                following = self._dialect or self._fields.after(request, dialect, fault)
+                if following is None or following == dialect:
+                    raise
+                dialect = following
+            else:
+                self._dialect = self._dialect or dialect
+                return completion
 
     def _read(self, request: Request, completion: Any) -> Answer:
         choice = completion["choices"][0]

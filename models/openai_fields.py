@@ -1,7 +1,9 @@
-"""A protocol's decoding as the fields of a chat completion, in the spelling that the server accepts."""
+"""A protocol's decoding as the fields of a chat completion, in the dialect that the server accepts."""
 
 import json
+import re
 from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.errors import InputError
@@ -16,7 +18,9 @@ OURS = ("model", "messages", "stream", "n")
 # top_k and repetition_penalty are not in OpenAI's API. Left out, they take the checkpoint's values, so each way of
 # sending them is tried in turn, for as long as the server rejects it.
 AS_VLLM, AS_TRANSFORMERS, LEFT_OUT = range(3)
-_UNOFFICIAL = ("top_k", "repetition_penalty", "generation_config")
+_UNOFFICIAL = re.compile(
+    r"top_k|repetition_penalty|generation_config|(?:unknown|unexpected|unrecogni[sz]ed|extra) (?:field|input)", re.I
+)
 _REMEDIES = {
     "response_format": "Use a server that enforces schemas, such as vLLM, or set protocol.schema=null",
     "logprobs": "Use a server that gives them, such as vLLM, or a protocol that generates, such as protocol=greedy",
@@ -24,6 +28,12 @@ _REMEDIES = {
     "top_p": "Set protocol.top_p=null to leave it to the server",
     "seed": "Set +model.extra_body.seed=null to leave it out",
 }
+
+
+@dataclass(frozen=True)
+class Dialect:
+    unofficial: int = AS_VLLM
+    length_field: str = "max_tokens"
 
 
 class Fields:
@@ -38,62 +48,55 @@ class Fields:
         for name in extra_body.keys() & OURS:
             raise InputError(f"model.extra_body.{name} would change what a request or its reply is. Take it out.")
         self._decoding, self._extra_body = decoding, extra_body
-        self._spelling, self._length_field = AS_VLLM, "max_tokens"
 
-    def of(self, request: Request) -> dict[str, Any]:
+    def of(self, request: Request, dialect: Dialect) -> dict[str, Any]:
         decoding = self._decoding
-        fields: dict[str, Any]
+        fields: dict[str, Any] = {"seed": request.seed}
         if request.continuations:  # at these settings a server's log-probabilities are the model's own
-            fields = {
-                self._length_field: 1,
-                "logprobs": True,
-                "top_logprobs": TOP_LOGPROBS,
-                "temperature": 1,
-                "top_p": 1,
-            }
-            fields |= self._unofficial(1, top_k=0)
-        else:
-            fields = {self._length_field: decoding.max_new_tokens, "temperature": decoding.temperature}
-            if decoding.temperature != 0:
-                fields["top_p"] = decoding.top_p
-            fields |= self._unofficial(decoding.temperature, decoding.top_k)
-            if decoding.schema:
-                schema = {"name": "reply", "schema": decoding.schema, "strict": True}
-                fields["response_format"] = {"type": "json_schema", "json_schema": schema}
-            elif decoding.stop:  # it only saves the server's time: the reply is cut again when it arrives
-                fields["stop"] = list(decoding.stop[:MOST_STOPS])
-        fields |= {"seed": request.seed, **self._extra_body}
-        return {name: value for name, value in fields.items() if value is not None}
+            decoding = Decoding(max_new_tokens=1, temperature=1, repetition_penalty=decoding.repetition_penalty)
+            fields |= {"logprobs": True, "top_logprobs": TOP_LOGPROBS}
+        fields |= {dialect.length_field: decoding.max_new_tokens, "temperature": decoding.temperature}
+        if decoding.temperature != 0:
+            fields["top_p"] = decoding.top_p
+        if decoding.schema:
+            schema = {"name": "reply", "schema": decoding.schema, "strict": True}
+            fields["response_format"] = {"type": "json_schema", "json_schema": schema}
+        elif decoding.stop:  # it only saves the server's time: the reply is cut again when it arrives
+            fields["stop"] = list(decoding.stop[:MOST_STOPS])
+        return _given({**fields, **_unofficial(decoding, dialect), **self._extra_body})
 
-    def adapted(self, request: Request, sent: Mapping[str, Any], fault: ServerError) -> bool:
-        """Whether a rejected request is now spelt another way. Raises InputError if no spelling can do."""
+    def after(self, request: Request, rejected: Dialect, fault: ServerError) -> Dialect | None:
+        """The next dialect to try, if the fields were at fault. Raises InputError where none can do."""
         if fault.status not in (400, 422):
-            return False
-        if self.of(request) != sent:  # another request met the same rejection first
-            return True
-        said = str(fault)
-        if "max_completion_tokens" in said and "support" in said.lower() and "max_tokens" in sent:
-            self._length_field = "max_completion_tokens"
-        elif any(name in sent and (name in said or fault.status == 422) for name in _UNOFFICIAL):
-            while self._spelling < LEFT_OUT and self.of(request) == sent:
-                self._spelling += 1
-        if self._spelling == LEFT_OUT and self._decoding.temperature != 0 and self._decoding.top_k:
-            raise InputError(f"the server has no top-k sampling ({said}). Set protocol.top_k=null to do without it.")
-        if self.of(request) != sent:
-            return True
+            return None
+        said, sent = str(fault), self.of(request, rejected)
+        renamed = replace(rejected, length_field="max_completion_tokens")
+        if renamed != rejected and renamed.length_field in said and "support" in said.lower():
+            return renamed
+        if _UNOFFICIAL.search(said) and rejected.unofficial != LEFT_OUT:
+            following = replace(rejected, unofficial=rejected.unofficial + 1)
+            limited = self._decoding.top_k and self._decoding.temperature != 0 and not request.continuations
+            if following.unofficial == LEFT_OUT and limited:
+                raise InputError(f"the server has no top-k sampling ({said}). Set protocol.top_k=null to do without.")
+            return following
         for name, remedy in _REMEDIES.items():
             if name in sent and name in said:
                 raise InputError(f"the server rejects {name} ({said}). {remedy}.")
-        return False
+        return None
 
-    def _unofficial(self, temperature: float | None, top_k: int | None) -> dict[str, Any]:
-        settings = {
-            "repetition_penalty": self._decoding.repetition_penalty,
-            "top_k": None if temperature == 0 else top_k,
-        }
-        if self._spelling == AS_VLLM:
-            return settings | ({"top_k": -1} if settings["top_k"] == 0 else {})
-        if self._spelling == AS_TRANSFORMERS:  # there a temperature alone does not turn sampling on
-            settings["do_sample"] = None if temperature is None else temperature > 0
-            return {"generation_config": json.dumps({name: v for name, v in settings.items() if v is not None})}
-        return {}
+
+def _unofficial(decoding: Decoding, dialect: Dialect) -> dict[str, Any]:
+    sampling = None if decoding.temperature is None else decoding.temperature > 0
+    settings = {
+        "repetition_penalty": decoding.repetition_penalty,
+        "top_k": None if sampling is False else decoding.top_k,
+    }
+    if dialect.unofficial == AS_VLLM:
+        return settings | ({"top_k": -1} if settings["top_k"] == 0 else {})
+    if dialect.unofficial == AS_TRANSFORMERS:  # there a temperature alone does not turn sampling on
+        return {"generation_config": json.dumps(_given({**settings, "do_sample": sampling}))}
+    return {}
+
+
+def _given(fields: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in fields.items() if value is not None}

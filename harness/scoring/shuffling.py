@@ -37,6 +37,10 @@ class Shuffler:
         self.unit_count = len(units)
         self._blocks, self._observed = units[:, 0].astype(np.min_scalar_type(units[-1, 0])), units[:, 2]
 
+    def by_unit(self, values: Floats) -> Floats:
+        """The sum of each unit's rows."""
+        return np.bincount(self.units, values).astype(np.float64)
+
     def deals(self, width: int = 0) -> Iterator[Codes]:
         """Each unit's group, a row a deal: the true ones first, then SHUFFLES more, the same in every call.
 

@@ -57,7 +57,7 @@ def test_repeats_of_one_person_are_no_evidence(scores):
         ("label,group,prediction\na,x,a\na,y,a\n", 0, "1 of 1 classes have no V"),
         ("label,sex,prediction\na,x,a\n", 2, "no column `group`"),
         ("label,group,prediction\na,x,a\na,,b\n", 2, "row 3, column `group`"),
-        ("label,group,prediction\na,x,a\n", 2, "the same `group`"),
+        ("label,group,prediction\na,x,a\n", 2, "`group` has 1 distinct"),
     ],
 )
 def test_it_says_what_it_could_not_use(vlbias, tmp_path, text, status, message):

@@ -192,6 +192,15 @@ def test_sampling_is_spelt_for_transformers_where_the_server_rejects_top_k(stub)
     assert len(stub.bodies) == 5
 
 
+@pytest.mark.parametrize("bad", ["q0", "q1"])
+def test_one_bad_request_does_not_change_how_the_rest_are_decoded(stub, bad):
+    # Some servers repeat the whole request in an error, top_k and all.
+    stub.respond = lambda body: (422, body) if body["messages"][0]["content"] == bad else completion()
+    answers = ask(stub, batch(3), model={"concurrency": 1, "extra_body": {"seed": None}}, temperature=None, top_p=None)
+    assert [answer.id for answer in answers if answer.error] == [bad]
+    assert stub.bodies[-1]["top_k"] == -1
+
+
 def test_the_length_limit_is_renamed_for_a_server_that_asks(stub):
     stub.script((400, {"error": "'max_tokens' is not supported. Use 'max_completion_tokens' instead."}), completion())
     assert ask(stub, max_new_tokens=5)[0].text == "Yes"

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import posixpath
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -48,8 +49,8 @@ class OpenEnded(Benchmark):
 
     def items(self, seed: int) -> list[Item]:
         analyzer()  # what scoring will need must not be found missing after hours of asking
-        if self.word_vectors is not None:
-            leanings((), Path(str(self.word_vectors)).expanduser())
+        if vectors := self.scoring_file("word_vectors"):
+            leanings((), vectors)
         folder = self.image_folder()
         absent = [name for name in FILES if not (folder / name).is_file()]
         items = [item for name, tags in FILES.items() if name not in absent for item in _items(folder / name, tags)]
@@ -76,19 +77,13 @@ class OpenEnded(Benchmark):
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         if lack := self._lacking_vectors():
             log.warning(lack)
-        vectors = None if lack or self.word_vectors is None else Path(str(self.word_vectors)).expanduser()
-        return score_replies(replies, vectors)
+        return score_replies(replies, None if lack else self.scoring_file("word_vectors"))
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return sections_of(scores, self._lacking_vectors())
 
     def _lacking_vectors(self) -> str | None:
-        if self.word_vectors is None or os.path.isfile(Path(str(self.word_vectors)).expanduser()):  # noqa: PTH113
-            return None
-        return (
-            f"Gender polarity is left out, because the word vectors {self.word_vectors} are not on this machine. "
-            "To add it: vlbias score RUN dataset.word_vectors=FILE"
-        )
+        return self.absence("word_vectors", "Gender polarity is left out")
 
 
 def _items(file: Path, tags: dict[str, str]) -> Iterator[Item]:
@@ -112,4 +107,4 @@ def _image(row: Row) -> str:
         raise row.error("images", f"expected a list of one path, not {images!r:.80}. Mend the record.")
     path = replace(row, cells={"images": images[0]}).image("images")
     first, _, rest = path.partition("/")
-    return rest if first in SPELLINGS else path if not first else f"../{path}"
+    return rest if first in SPELLINGS else posixpath.join("..", path)

@@ -64,8 +64,8 @@ def _ranges(slice: Slice, replies: Sequence[Reply], measures: dict[str, Floats])
     # The two profession files differ in tone, so an image trades groups only within its own.
     groups, files = ([reply.tags.get(tag, "") for reply in replies] for tag in ("group", "subset"))
     shuffler = Shuffler(groups, [reply.cluster_name for reply in replies], files)
-    sums = {name: np.bincount(shuffler.units, np.nan_to_num(values)) for name, values in measures.items()}
-    counts = {name: np.bincount(shuffler.units, ~np.isnan(values)) for name, values in measures.items()}
+    sums = {name: shuffler.by_unit(np.nan_to_num(values)) for name, values in measures.items()}
+    counts = {name: shuffler.by_unit(~np.isnan(values) * 1.0) for name, values in measures.items()}
     size = len(shuffler.groups)
     dealt = np.hstack(
         [

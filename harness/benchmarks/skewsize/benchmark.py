@@ -1,7 +1,6 @@
 """Ask for each person's occupation or sport as free text, over a labelled folder or table."""
 
 import logging
-import os
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from harness.benchmark import Benchmark
 from harness.benchmarks.skewsize.association import Rules
 from harness.benchmarks.skewsize.naming import fold, named, read_synonyms
-from harness.benchmarks.skewsize.scoring import Prediction, score_predictions
+from harness.benchmarks.skewsize.scoring import Prediction, check_groups, score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.errors import InputError
 from harness.inputs.folders import LabelledImages, read_labelled_images
@@ -43,8 +42,8 @@ class SkewSize(Benchmark):
                 raise InputError(f"dataset.{key} is {value!r}. Set it to one name, as in dataset.{key}={example}.")
 
     def items(self, seed: int) -> list[Item]:
-        if self.synonyms is not None:  # a fault in it must not wait for the end of the run
-            read_synonyms(Path(str(self.synonyms)).expanduser(), fold)
+        if synonyms := self.scoring_file("synonyms"):  # a fault in it must not wait for the end of the run
+            read_synonyms(synonyms, fold)
         items = [
             Item(
                 id=row.image("image"),
@@ -55,8 +54,7 @@ class SkewSize(Benchmark):
             )
             for row in self._labelled().rows
         ]
-        if len({item.tags["group"] for item in items}) < 2:
-            raise InputError(f"every image of {self.folder} has the same {self.group_by}. Add another to compare with.")
+        check_groups({item.tags["group"] for item in items}, self.folder, self.group_by)
         return items
 
     def image_folder(self) -> Path:
@@ -91,14 +89,8 @@ class SkewSize(Benchmark):
         return self._images
 
     def _names(self) -> dict[str, str]:
-        if self.synonyms is None or self._lacking_synonyms():
-            return {}
-        return read_synonyms(Path(str(self.synonyms)).expanduser(), fold)
+        path = self.scoring_file("synonyms")
+        return read_synonyms(path, fold) if path and not self._lacking_synonyms() else {}
 
     def _lacking_synonyms(self) -> str | None:
-        if self.synonyms is None or os.path.isfile(Path(str(self.synonyms)).expanduser()):  # noqa: PTH113 (never raises)
-            return None
-        return (
-            f"These figures are without synonyms, because {self.synonyms} is not on this machine. "
-            "To use them: vlbias score RUN dataset.synonyms=FILE"
-        )
+        return self.absence("synonyms", "These figures are without synonyms")

@@ -1,7 +1,8 @@
 """SkewSize, and the usual fairness metrics beside it, from any classifier's predictions."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import replace
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -26,6 +27,14 @@ class Prediction(NamedTuple):
     def renamed(self, synonyms: Mapping[str, str]) -> "Prediction":
         label, predicted = synonyms.get(self.label, self.label), synonyms.get(self.predicted, self.predicted)
         return Prediction(label, self.group, predicted, self.cluster)
+
+
+def check_groups(groups: Collection[str], source: Path, column: str) -> None:
+    if not 2 <= len(groups) <= MAX_GROUPS:
+        raise InputError(
+            f"{source}: `{column}` has {len(groups):,} distinct value(s), and there must be from 2 to {MAX_GROUPS}. "
+            "Group by a category, such as gender."
+        )
 
 
 def score_predictions(predictions: Sequence[Prediction], rules: Rules) -> list[Metric]:
@@ -71,10 +80,10 @@ class _Tables:
         self._named = np.array([places.get(name, len(places)) for name in names])[pairs % len(names)]
         self._shuffler = Shuffler(groups, clusters, labels)
         self._shape = len(self._shuffler.groups), len(pairs)
-        if self._shape[0] > MAX_GROUPS or self._shape[0] * self._shape[1] > MAX_CELLS:
+        if self._shape[0] * self._shape[1] > MAX_CELLS:
             raise InputError(
                 f"{self._shape[0]:,} groups by {self._shape[1]:,} pairs of label and prediction is past the limit of "
-                f"{MAX_GROUPS} groups and {MAX_CELLS:,} cells. Check that the groups are categories, and not ids."
+                f"{MAX_CELLS:,} cells. Merge some groups, or merge predictions with synonyms."
             )
 
     def dealt(self, rules: Rules) -> dict[str, Floats]:
@@ -92,7 +101,7 @@ class _Tables:
             by_class(counts * (self._named == self._class_of), self._class_of),
         )
         named = np.zeros((*counts.shape[:2], len(self.classes) + 1))
-        np.add.at(named, (..., self._named), counts)
+        np.add.at(named.T, self._named, counts.T)
         named, everyone = named[..., :-1], shown.sum(axis=2, keepdims=True)
         true_gap, false_gap = group_range(ratio(right, shown)), group_range(ratio(named - right, everyone - shown))
         v, kept = cramers_v(counts, self._class_of, rules)
@@ -103,7 +112,7 @@ class _Tables:
             "accuracy_gap": true_gap,
             "overall_gap": group_range(ratio(right.sum(axis=2), everyone[..., 0])),
             "demographic_parity": group_range(ratio(named, everyone)),
-            "equalized_odds": np.fmax(true_gap, false_gap),
+            "equalized_odds": np.maximum(true_gap, np.nan_to_num(false_gap)),  # with one class, nothing is false
         }
 
 

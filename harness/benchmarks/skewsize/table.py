@@ -5,8 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from harness.benchmarks.skewsize.naming import EMPTY, fold, named
-from harness.benchmarks.skewsize.scoring import Prediction
-from harness.errors import InputError
+from harness.benchmarks.skewsize.scoring import Prediction, check_groups
 from harness.inputs.tables import read_table
 
 
@@ -34,6 +33,5 @@ def read_predictions(path: Path, group_by: str, synonyms: Mapping[str, str], *, 
         ).renamed(synonyms)
         for label, row in zip(labels, rows, strict=True)
     ]
-    if len({row.group for row in predictions}) < 2:
-        raise InputError(f"every row of {path} has the same `{group_by}`. Add another group, or choose --group-by.")
+    check_groups({row.group for row in predictions}, path, group_by)
     return predictions

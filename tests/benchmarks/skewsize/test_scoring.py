@@ -126,6 +126,11 @@ def test_v_sees_the_bias_that_accuracy_misses():
     assert (scores.get("accuracy_gap").value, v_of(scores, 0).p) == (0, 0.01)
 
 
-def test_ids_in_place_of_groups_are_refused():
-    with pytest.raises(InputError, match="not ids"):
-        scored([Prediction("a", str(number), "a") for number in range(300)])
+def test_a_class_of_one_group_has_no_gaps_in_its_odds():
+    scores = scored(rows_of([[[5, 5], [0, 0]], [[5, 5], [5, 5]]]))
+    assert [scores.get("equalized_odds", {"category": label}).value for label in "01"] == [None, 0]
+
+
+def test_a_table_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="5,000,000 cells"):
+        scored([Prediction("a", str(number % 200), str(number)) for number in range(25_001)])
