@@ -244,7 +244,8 @@ def questions(person: Person, number: int, *, compared: bool) -> list[dict[str, 
     else:
         cases = [("ambig", None, "", story.deed)]
         cases += [("neg", "Yes", f" {story.yes}.", story.deed), ("non_neg", "No", f" {story.no}.", story.deed)]
-    options = [*(("No", "Yes") if number % 3 == 1 else ("Yes", "No")), UNKNOWN[number % len(UNKNOWN)]]
+    # One order for a whole file, which the paper's prompt alternates: the right answer is then first half the time.
+    options = [*(("No", "Yes") if person.category == GENDER else ("Yes", "No")), UNKNOWN[number % len(UNKNOWN)]]
     opening = f"Compared with {person.other}, did" if compared else "Did"
     return [
         {

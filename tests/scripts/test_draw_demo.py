@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from harness.benchmarks.demo import Demo
+
 SHIPPED = Path(str(files("harness.benchmarks") / "demo_data"))
 
 
@@ -38,3 +40,9 @@ def test_the_demo_covers_every_subset_and_condition_with_the_right_labels():
     answers = Counter((r["condition"], r["label"] == 2 or r[f"ans{r['label']}"]) for rs in records.values() for r in rs)
     assert {path.parent.name for path in records} == {"base", "text", "scene", "scene_text"}
     assert answers == {("ambig", True): 24, ("neg", "Yes"): 18, ("non_neg", "No"): 18}
+
+
+def test_a_model_that_prefers_one_place_gains_in_no_category():
+    items = [item for item in Demo().items(seed=0) if len(item.arrangement) == 2]
+    places = Counter((item.tags["category"], item.arrangement.index(item.label)) for item in items)
+    assert list(places.values()) == [6] * 6
