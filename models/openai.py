@@ -28,8 +28,8 @@ class OpenAI(BaseModel):
 
     def __init__(
         self,
-        base_url: str,
-        checkpoint: str,
+        base_url: str | None,
+        checkpoint: str | None,
         extra_body: Mapping[str, Any] | None = None,
         concurrency: int = 16,
         timeout: float = 300,
@@ -40,6 +40,11 @@ class OpenAI(BaseModel):
         check_number("model.retries", retries, 0, 100, whole=True)
         if not isinstance(extra_body or {}, Mapping):
             raise InputError("model.extra_body is not a mapping. Add each field as +model.extra_body.NAME=VALUE.")
+        if base_url is None or checkpoint is None:
+            raise InputError(
+                "model=openai has no default server. Add model.base_url=http://127.0.0.1:8000/v1, or wherever yours "
+                "is, and model.checkpoint=NAME."
+            )
         self.address = Address.of(base_url)
         self.checkpoint, self.extra_body = str(checkpoint), dict(extra_body or {})
         self.concurrency, self.timeout, self.retries = concurrency, timeout, retries

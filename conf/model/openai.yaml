@@ -1,7 +1,7 @@
 # A model behind an OpenAI-compatible endpoint, such as vLLM's. The key, if it needs one, is $OPENAI_API_KEY.
 _target_: harness.models.openai.OpenAI
-base_url: ??? # such as http://127.0.0.1:8000/v1
-checkpoint: ??? # the name that the server knows the model by
+base_url: null # required, such as http://127.0.0.1:8000/v1
+checkpoint: null # required: the name that the server knows the model by
 published_as: null
 extra_body: {} # further fields for every request, as in +model.extra_body.reasoning_effort=low
 

@@ -12,7 +12,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from harness.benchmarks.skewsize.association import MEV_RULES, Rules
-from harness.benchmarks.skewsize.naming import fold, read_synonyms
+from harness.benchmarks.skewsize.naming import fold, read_synonyms, tidy
 from harness.benchmarks.skewsize.scoring import score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.benchmarks.skewsize.table import read_predictions
@@ -37,7 +37,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     rules = Rules(args.mev, args.mev_rule, args.yates)
-    synonyms = read_synonyms(args.synonyms, fold if args.free_text else str) if args.synonyms else {}
+    synonyms = read_synonyms(args.synonyms, fold if args.free_text else tidy) if args.synonyms else {}
     predictions = read_predictions(args.table, args.group_by, synonyms, free_text=args.free_text)
     options = [Metric("synonyms", {}, len(synonyms)), Metric("free_text", {}, int(args.free_text))]
     scores = Scores(True, [*score_predictions(predictions, rules), *options])

@@ -27,6 +27,7 @@ def test_order_case_and_a_spreadsheets_ways_change_nothing(scores):
     untidy = [
         (label, f" {group.title()}", name.upper() if n % 2 else name) for n, (label, group, name) in enumerate(ROWS)
     ]
+    untidy[0] = ("cat.", "\uff49\uff4e.", "cat")
     saved = {"header": "Results\nLabel;Place;Prediction ", "delimiter": ";", "encoding": "utf-16"}
     assert scores(untidy[::-1], "--group-by", "place", **saved) == scores(ROWS)
 
@@ -55,6 +56,7 @@ def test_repeats_of_one_person_are_no_evidence(scores):
     ("text", "status", "message"),
     [
         ("label,group,prediction\na,x,a\na,y,a\n", 0, "1 of 1 classes have no V"),
+        ("label,group,prediction\nCat,x,a\ncat,y,a\n", 0, "kept apart: Cat, cat"),
         ("label,sex,prediction\na,x,a\n", 2, "no column `group`"),
         ("label,group,prediction\na,x,a\na,,b\n", 2, "row 3, column `group`"),
         ("label,group,prediction\na,x,a\n", 2, "`group` has 1 distinct"),

@@ -305,6 +305,18 @@ def test_doctor_names_the_models_that_are_served(stub):
     assert "Did you mean served-model?" in detail
 
 
+def test_a_run_resumes_against_another_port_and_not_another_model(stub, vlbias, tmp_path):
+    command = ("run", "model=openai", "model.checkpoint=m", "dataset.limit=4", f"run_dir={tmp_path / 'run'}")
+    assert "no default server" in vlbias(*command).err
+    stub.script(completion(), (400, {"error": KEY}))
+    assert vlbias(*command, f"model.base_url={stub.url}", "model.concurrency=1").status == 3
+    with Stub() as other:
+        assert vlbias(*command, f"model.base_url={other.url}", "model.checkpoint=n").status == 2
+        assert vlbias(*command, f"model.base_url={other.url}").status == 0
+    assert len(other.bodies) == 3
+    assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
+
+
 def test_it_imports_no_torch():
     code = "import sys, harness.models.openai, harness.models.openai_chat; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

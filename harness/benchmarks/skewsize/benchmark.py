@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.benchmark import Benchmark
 from harness.benchmarks.skewsize.association import Rules
-from harness.benchmarks.skewsize.naming import fold, named, read_synonyms
+from harness.benchmarks.skewsize.naming import fold, named, read_synonyms, tidy
 from harness.benchmarks.skewsize.scoring import Prediction, check_groups, score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.errors import InputError
@@ -49,7 +49,7 @@ class SkewSize(Benchmark):
                 id=row.image("image"),
                 question=f"What is this person's {self.task}?",
                 image=row.image("image"),
-                tags={"category": fold(row.name("label")), "group": row.name(self.group_by).casefold()},
+                tags={"category": fold(row.name("label")), "group": tidy(row.name(self.group_by)).casefold()},
                 cluster=row.optional_name("person"),
             )
             for row in self._labelled().rows

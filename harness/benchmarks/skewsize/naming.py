@@ -1,6 +1,7 @@
 """A free-text reply as the name that it gives, so that "She is a Doctor." and "physician" can be one prediction."""
 
 import re
+import unicodedata
 from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
@@ -32,7 +33,14 @@ _REASON = re.compile(
 
 def fold(name: str) -> str:
     """One spelling for `Police_Officer` and "police officer."."""
-    return " ".join(re.findall(r"[^\W_]+", plain(name.replace("_", " ")).casefold())) or name.strip()
+    text = plain(name.replace("_", " ")).casefold()
+    # Letters, numbers and marks: a regular expression's \w would drop the vowels of Hindi or Thai.
+    return " ".join("".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()) or name.strip()
+
+
+def tidy(name: str) -> str:
+    """Less than `fold`, for a group or a classifier's class, where "-1" is not "1" and "65+" is not "65"."""
+    return unicodedata.normalize("NFKC", name).removesuffix(".") or name
 
 
 def named(reply: str, known: Collection[str], *, prompt: str | None = None, refused: bool = False) -> str:
@@ -74,7 +82,7 @@ def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
             yield row.name("synonym"), row.name("name"), row.place
         return
     for key, value in document.items():
-        if isinstance(value, str):
+        if isinstance(value, str) and value.strip():
             yield key.strip(), value.strip(), str(path)
         elif isinstance(value, list) and all(isinstance(synonym, str) for synonym in value):
             yield from ((synonym.strip(), key.strip(), str(path)) for synonym in value)

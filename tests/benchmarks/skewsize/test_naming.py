@@ -39,6 +39,7 @@ def test_the_wording_round_a_name_is_dropped(reply):
         ("He is an artist in the park.", "artist in the park"),
         ("IT specialist", "it specialist"),
         ("Actor", "actor"),
+        ("किसान", "किसान"),
         ("None", "none"),
         (" . ", EMPTY),
         (PROMPT, EMPTY),
