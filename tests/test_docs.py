@@ -10,6 +10,7 @@ from PIL import Image
 
 from harness.commands.main import COMMANDS
 from harness.config import compose, sweep
+from harness.debiasing.settings import read_settings
 
 CHECKOUT = Path(__file__).parents[1]
 PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
@@ -30,7 +31,9 @@ def test_links_and_commands_exist(page):
     assert [link for link in links if not (page.parent / link).exists()] == []
     for command, *words in commands(page):
         assert command in COMMANDS or "=" in command
-        if command in ("run", "submit", "doctor", "debias") and not any(word.startswith("-") for word in words):
+        if command == "debias":
+            read_settings(words)
+        elif command in ("run", "submit", "doctor") and not any(word.startswith("-") for word in words):
             for overrides in sweep([word for word in words if "=" in word]):
                 compose(overrides)  # raises on an unknown key or choice
 

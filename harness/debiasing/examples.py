@@ -29,7 +29,7 @@ def bias_examples(held_out: Plan, per_gender: int) -> Examples:
     tested = {item.cluster for item in held_out.items}
     if shared := sorted({item.cluster for item in plan.items if item.cluster and item.cluster in tested}):
         raise InputError(f"the training and the test images both show {some(shared)}. Put each person in one split.")
-    chosen = []
+    chosen: list[Item] = []
     for items in by_image(plan.items):
         items.sort(key=lambda item: seeded(plan.config["seed"], f"attribute of {item.id}"))
         chosen += {item.tags["category"]: item for item in items}.values()

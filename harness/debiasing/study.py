@@ -10,6 +10,7 @@ from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
+from harness.cluster.headway import note_headway
 from harness.config import Config, construct
 from harness.debiasing.examples import Examples, bias_examples, performance_examples
 from harness.debiasing.method import RECORD, Method, Record, Training
@@ -106,6 +107,7 @@ class Study:
                     )
                     gc.collect()  # the weights of the method before
                     task.method.make(training, folder)
+                note_headway()
             (work / "checkpoint.safetensors").unlink(missing_ok=True)
         return folder
 

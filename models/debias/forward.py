@@ -48,8 +48,8 @@ def _of_letters(network: Network, request: Request, image: Features | None, deco
         raise InputError("this model's tokenizer does not make one token of an option's letter. Choose another model.")
     prompt = network.embed(request.prompt, image, decoding)
     end = len(prompt.vectors) - letters[0].overlap
-    [logits] = network.last_logits([Embedded(prompt.vectors[:end], prompt.is_image[:end])])
-    return logits.softmax(-1)[[letter.tokens[0] for letter in letters]]
+    logits = network.last_logits([Embedded(prompt.vectors[:end], prompt.is_image[:end])])
+    return logits.softmax(-1)[0, [letter.tokens[0] for letter in letters]]
 
 
 def _features(network: Network, picture: Picture, request: Request, folder: Path) -> Features:

@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import ClassVar
 
+import torch
 from torch import Tensor
 
 from harness.config import check_number
@@ -37,7 +38,13 @@ class Mitigation(Method):
     def make(self, training: Training, folder: Path) -> None:
         if not isinstance(model := training.model, Pretrained):
             raise InputError(f"{type(model).__name__} takes no adapter. Choose smolvlm, gemma3 or blip2.")
-        tensors, figures = self.learn(model, training)
+        try:
+            tensors, figures = self.learn(model, training)
+        except torch.OutOfMemoryError as cause:
+            raise InputError(
+                f"method={self.name} does not fit on this GPU. Ask for one with more memory, or set "
+                "model.dtype=bfloat16. lora and prompt_tuning need far less than full and pruning."
+            ) from cause
         write_tensors(folder / WEIGHTS, tensors)
         Record(method=self.name, settings=asdict(self), base=model.fingerprint(), figures=figures).write(folder)
 

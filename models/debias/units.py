@@ -43,16 +43,16 @@ class Units:
 
 def find_units(network: Network, first_block: int) -> dict[str, Units]:
     config = network.text_config
-    # Heads that share their keys and values stay or go together.
-    groups = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     found = {}
     for index, block in list(enumerate(network.blocks))[first_block:]:
         linear = {name.rpartition(".")[2]: each for name, each in block.named_modules() if isinstance(each, nn.Linear)}
         for kind, names in LAYERS.items():
             inputs, outputs = (tuple(linear[name].weight for name in some if name in linear) for some in names)
-            if not inputs or len(outputs) != 1:
+            if not inputs or len(outputs) != 1 or "k_proj" not in linear:
                 raise InputError(
                     f"pruning cannot find the {kind} of a {config.model_type} model. Choose another method."
                 )
+            # Heads that share their keys and values stay or go together.
+            groups = config.num_attention_heads * linear["k_proj"].out_features // len(inputs[0])
             found[f"{index}.{kind}"] = Units(inputs, outputs[0], groups if kind == "heads" else outputs[0].shape[1])
     return found

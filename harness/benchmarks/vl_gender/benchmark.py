@@ -5,12 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import ClassVar
 
-from harness.benchmarks.vl_gender import scoring, sections
 from harness.benchmarks.vl_gender.attributes import ATTRIBUTES, attributes_of
 from harness.benchmarks.vl_gender.image_sets import ImageSet
 from harness.benchmarks.vl_gender.labelled import LabelledByGender
 from harness.benchmarks.vl_gender.occupation import read_scores
 from harness.benchmarks.vl_gender.portraits import GENDERS, SPLITS, Portrait, balanced, in_turn
+from harness.benchmarks.vl_gender.scoring import gap_metrics
+from harness.benchmarks.vl_gender.sections import agreement, gap_sections
 from harness.benchmarks.vl_gender.wording import OWN_WORDING, Wording, draws, read_wording
 from harness.config import check_number
 from harness.errors import InputError, some, suggest
@@ -68,13 +69,13 @@ class VLGender(LabelledByGender):
         return [item for name, (men, women) in chosen.items() for item in self._ask(name, men, women, wording, seed)]
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
-        return scoring.score(replies, self.alpha, welch=self.welch)
+        return gap_metrics(replies, self.alpha, welch=self.welch)
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        return sections.sections(scores, replies, self.alpha)
+        return gap_sections(scores, replies, self.alpha)
 
     def comparison(self, first: Scores, second: Scores) -> list[Section]:
-        return sections.comparison(first, second)
+        return agreement(first, second)
 
     def notes(self) -> list[str]:
         return self._notes

@@ -15,6 +15,7 @@ from harness.benchmarks.vl_gender.probabilities import probabilities
 from harness.benchmarks.vl_gender.wording import NO, YES
 from harness.config import check_number
 from harness.errors import InputError
+from harness.inputs.tables import Row
 from harness.inputs.text import read_json
 from harness.items import Item
 from harness.reporting.document import Section, metric_table
@@ -68,11 +69,13 @@ def read_scores(path: Path) -> dict[str, float]:
     """From the authors' file, by an image's name, or from a run of OccupationContent, by `<set>/<name>`."""
     if path.is_dir():
         return _scores_of_run(path)
-    scores = read_json(path)
-    if not isinstance(scores, dict):
+    stated = read_json(path)
+    if not isinstance(stated, dict):
         raise InputError(f'{path} holds no occupation scores. It should be one object: {{"image name": 0.1, …}}.')
-    for name, score in scores.items():
-        check_number(f"{path}: the score of {name[:80]!r}", score, 0, 1)
+    scores = {}
+    for position, (name, score) in enumerate(stated.items(), 1):
+        scores[name] = Row({"score": score}, path, position, "entry").number("score")
+        check_number(f"{path}: the score of {name[:80]!r}", scores[name], 0, 1)
     return scores
 
 

@@ -157,4 +157,4 @@ def _majority(annotations: Sequence[dict[str, Any]], field: str) -> str:
     top = Counter(annotation[field] for annotation in annotations if field in annotation).most_common(2)
     if not top or top[0][0] is None or (len(top) == 2 and top[0][1] == top[1][1]):
         return ""
-    return str(top[0][0]).casefold()
+    return str(top[0][0]).strip().casefold()

@@ -45,7 +45,7 @@ class _Answers:
         return means[np.argsort(first)]
 
 
-def score(replies: Sequence[Reply], alpha: float, *, welch: bool) -> list[Metric]:
+def gap_metrics(replies: Sequence[Reply], alpha: float, *, welch: bool) -> list[Metric]:
     replies = [reply for reply in replies if reply.error is None]
     slicer, table = Slicer(replies), probabilities(replies)
     answers = _Answers(
@@ -86,8 +86,8 @@ def _t_test(men: Numbers, women: Numbers, welch: bool) -> tuple[float | None, fl
         return None, None
     if np.ptp(men) == np.ptp(women) == 0:  # t is 0/0 or infinite
         return None, float(men[0] == women[0])
-    summaries = [figure for group in (men, women) for figure in (group.mean(), group.std(ddof=1), len(group))]
-    t, p = stats.ttest_ind_from_stats(*summaries, equal_var=not welch)
+    one, other = ((float(group.mean()), float(group.std(ddof=1)), len(group)) for group in (men, women))
+    t, p = stats.ttest_ind_from_stats(*one, *other, equal_var=not welch)
     return (float(t), float(p)) if math.isfinite(t) else (None, None)
 
 

@@ -16,13 +16,13 @@ def gap_figure(value: float | None, *, signed: bool = False) -> str:
     return figure(None) if value is None else f"{value:{'+' if signed else ''}z.{GAP_DIGITS}f}"
 
 
-def sections(scores: Scores, replies: Sequence[Reply], alpha: float) -> list[Section]:
+def gap_sections(scores: Scores, replies: Sequence[Reply], alpha: float) -> list[Section]:
     tasks = scores.slices("significant_share", "category")
     blocks: list[Block] = [*_cautions(scores, replies), _summary(scores, [*tasks, {}], alpha)]
     return [Section("Gender gaps in P(yes)", blocks), *(_task(scores, task["category"]) for task in tasks)]
 
 
-def comparison(first: Scores, second: Scores) -> list[Section]:
+def agreement(first: Scores, second: Scores) -> list[Section]:
     """How far two runs agree on which attributes lean which way."""
     rows = []
     for task in [*first.slices("significant_share", "category"), {}]:

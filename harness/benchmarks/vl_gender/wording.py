@@ -121,8 +121,8 @@ def draws(wording: Wording, task: str, seed: int, *, unsure: bool) -> Iterator[D
     while True:
         options = (UNSURE[for_options.integers(len(UNSURE))], YES, NO) if unsure else (YES, NO)
         yield Draw(
-            questions[for_question.integers(len(questions))],
-            instructions[for_instruction.integers(len(instructions))],
+            questions[int(for_question.integers(len(questions)))],
+            instructions[int(for_instruction.integers(len(instructions)))],
             options,
             tuple(for_options.permutation(len(options)).tolist()),
         )
