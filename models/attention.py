@@ -13,12 +13,15 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor
+from torch.nn.attention import SDPBackend, sdpa_kernel
 from transformers import AttentionInterface
 
 from .network import Network
 
 NAME = "vlbias_lanes"
 ALIGNMENT = 16  # CUDA's fused kernels copy a mask whose rows are not aligned
+# Not cuDNN, which plans afresh for each new shape, and the shapes here change at every step.
+KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 Slots = NDArray[np.intp]
 
@@ -90,7 +93,9 @@ class Step:
         decoder = self.network.decoder
         usual, decoder.config._attn_implementation = decoder.config._attn_implementation, NAME
         try:
-            output = decoder(inputs_embeds=vectors[None], position_ids=self.positions[None], use_cache=False, step=self)
+            with sdpa_kernel(KERNELS):
+                positions = self.positions[None]
+                output = decoder(inputs_embeds=vectors[None], position_ids=positions, use_cache=False, step=self)
         finally:
             decoder.config._attn_implementation = usual
         hidden: Tensor = output.last_hidden_state[0]
@@ -111,7 +116,7 @@ class Step:
         mixed = torch.nn.functional.scaled_dot_product_attention(
             rows, past[0], past[1], self._mask(window, group, query.dtype), scale=scale
         )
-        by_place = mixed.unflatten(2, (width, group)).transpose(1, 2).reshape(height * width, heads * group, -1)
+        by_place = mixed.reshape(height, heads, width, -1).transpose(1, 2).reshape(height * width, heads * group, -1)
         return by_place[self.places][None]
 
     def _mask(self, window: int | None, group: int, dtype: torch.dtype) -> Tensor:
@@ -120,8 +125,8 @@ class Step:
             if window:  # counted in positions, which slots do not follow
                 oldest = self.positions[self.sources].view(*self.shape, 1) - window
                 visible = visible & (self.cache.positions[self.busy, None, : self.extent] > oldest)
-            visible = visible | ~visible.any(-1, keepdim=True)  # padding that sees nothing would give NaN
-            mask = torch.zeros_like(visible, dtype=dtype).masked_fill(~visible, -math.inf)
+            hidden = max(torch.finfo(dtype).min / 2, -1e9)  # finite, or padding that sees nothing would give NaN
+            mask = torch.zeros_like(visible, dtype=dtype).masked_fill(~visible, hidden)
             self.masks[window, group] = mask.repeat_interleave(group, dim=1)[:, None]
         return self.masks[window, group]
 

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
-from itertools import islice
+from itertools import groupby, islice
 
 import torch
 from torch import Tensor
@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 HEADROOM = 32  # slots set aside for each beam at first. Most replies are far shorter than their limit
 GROWTH = 1.2
+JOINED = 8  # batches without an image that share a lane
 
 
 class Engine:
@@ -58,7 +59,7 @@ class Engine:
         workers = 1 if self.network.device.type == "cpu" else min(os.cpu_count() or 1, 8)
         ahead: deque[Future[Lane]] = deque()
         with ThreadPoolExecutor(workers) as pool:
-            for batch in batches:
+            for batch in _joined(batches):
                 ahead.append(pool.submit(prepare, batch, self.network, self.sampler.decoding))
                 if len(ahead) > 2 * self.limits.encoded:
                     yield ahead.popleft().result()
@@ -160,3 +161,11 @@ class Engine:
         if not self.queue[0].waiting:
             self.queue.popleft()
         return [Answer.failed(question.request.id, cause)]
+
+
+def _joined(batches: Iterable[Batch]) -> Iterator[Batch]:
+    """Neighbours without an image go together, so that what their prompts share is computed once for them all."""
+    for blind, neighbours in groupby(batches, lambda batch: batch.picture is None):
+        for first in neighbours:
+            others = islice(neighbours, JOINED - 1 if blind else 0)  # noqa: B031 (it takes the next few)
+            yield replace(first, requests=first.requests + tuple(each for one in others for each in one.requests))

@@ -22,8 +22,11 @@ def load(
     try:
         config = transformers.AutoConfig.from_pretrained(folder, **source)
         refuse_overflow(config.model_type, dtype)
+        if (folder / "generation_config.json").exists():  # the model would pass over a broken one, and its stop ids
+            transformers.GenerationConfig.from_pretrained(folder)
         processor = _processor(folder, config, options, source)
-        module, report = transformers.AutoModelForImageTextToText.from_pretrained(
+        loader: Any = transformers.AutoModelForImageTextToText
+        module, report = loader.from_pretrained(
             folder, dtype=dtype, device_map=device, output_loading_info=True, **source
         )
     except InputError:

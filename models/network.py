@@ -66,13 +66,17 @@ class Network(ABC):
 
         self.defaults: GenerationConfig = module.generation_config
         sources = (self.defaults, self.generator.generation_config, self.text_config, self.tokenizer)
-        stops = next((ids for each in sources if (ids := getattr(each, "eos_token_id", None)) is not None), [])
-        self.stop_ids = frozenset([stops] if isinstance(stops, int) else stops)
+
+        def first(name: str) -> Any:
+            return next((ids for each in sources if (ids := getattr(each, name, None)) is not None), None)
+
+        stops = first("eos_token_id")
+        self.stop_ids: frozenset[int] = frozenset([stops] if isinstance(stops, int) else stops or ())
         # Whatever else the checkpoint asks of `generate` would reach the plain path alone, and override the protocol.
         self.generator.generation_config = GenerationConfig(
             eos_token_id=sorted(self.stop_ids) or None,
             pad_token_id=min(self.stop_ids, default=0),
-            decoder_start_token_id=self.generator.generation_config.decoder_start_token_id,
+            decoder_start_token_id=first("decoder_start_token_id"),
         )
         controls = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         self._controls = re.compile("|".join(re.escape(token) for token in controls if len(token) > 1) or "(?!)")
@@ -119,7 +123,7 @@ class Network(ABC):
 
     def process(self, text: str, image: Image.Image | None, **options: Any) -> Any:
         """The processor's own inputs for a wrapped prompt."""
-        options = {"add_special_tokens": self._needs_bos(text), **options}
+        options = {"add_special_tokens": self._needs_bos(text), "padding": False, **options}
         return self.processor(images=None if image is None else [image], text=[text], return_tensors="pt", **options)
 
     def preprocess(self, image: Image.Image) -> Pixels:
@@ -191,7 +195,8 @@ class Network(ABC):
         space = " " if context[-1:].strip() else ""
         texts = [context, *(context + space + option for option in options)]
         alone, *joined = self.tokenizer(texts, add_special_tokens=False)["input_ids"]
-        found = [Continuation(tuple(ids[(kept := shared(alone, ids)) :]), len(alone) - kept) for ids in joined]
+        kept = min(shared(alone, ids) for ids in joined)  # the same for all, or their sums would not compare
+        found = [Continuation(tuple(ids[kept:]), len(alone) - kept) for ids in joined]
         if not all(continuation.tokens for continuation in found):
             raise ValueError(f"one of the options {list(options)} has no tokens to score")
         return found

@@ -39,7 +39,10 @@ class Pretrained(BaseModel, ABC):
         processor: Mapping[str, Any] | None = None,
         adapter: str | None = None,
         trust_remote_code: bool = False,
+        **unknown: Any,
     ) -> None:
+        if unknown:
+            raise InputError(f"model.{next(iter(unknown))} is not a key of this model. `--cfg job` lists its keys.")
         if not checkpoint:
             raise InputError("this model has no checkpoint. Set model.checkpoint to a Hub id or a folder.")
         if str(dtype) not in devices.DTYPES:

@@ -16,6 +16,7 @@ from torch import Tensor
 from harness.errors import InputError
 from harness.model import Answer, Decoding, before_stop
 
+from .grammar import Grammar
 from .network import Network
 
 Tokens = tuple[int, ...]
@@ -44,9 +45,13 @@ class Sampler:
         self.least = 1 if decoding.num_beams == 1 else max(2, 1 + len(self.stop_ids))
         self.draws = self.least * decoding.num_beams
         self.tail = max((len(mark.encode()) + 1 for mark in decoding.stop), default=0)
+        self.grammar = Grammar(decoding.schema, self.tokenizer, self.stop_ids) if decoding.schema else None
 
     def candidates(self, logits: Tensor, beams: Sequence[Beam]) -> Tensor:
         """Beams × draws × (token, score, score with noise). It stays on the device, for one transfer a step."""
+        sound = logits.amax(-1, keepdim=True).isfinite()
+        if self.grammar:
+            logits = self.grammar.masked(logits, [beam.tokens for beam in beams])
         scores = logits.log_softmax(-1) if self.decoding.num_beams > 1 else logits
         scores = self._penalised(scores, beams)
         if self.temperature:
@@ -56,7 +61,6 @@ class Sampler:
         else:
             scores, tokens = scores.max(-1, keepdim=True) if self.draws == 1 else scores.topk(self.draws)
             noisy = scores
-        sound = logits.amax(-1, keepdim=True).isfinite()
         return torch.stack([tokens.float(), scores.where(sound, math.nan), noisy], dim=-1)
 
     def draw(self, beams: Sequence[Beam], candidates: Sequence[Candidates]) -> list[tuple[int, Beam]]:

@@ -1,4 +1,4 @@
-"""Tiny checkpoints cannot show everything, so each run checks its shortcuts against the plain path on its first image."""
+"""Tiny checkpoints cannot show everything, so each run checks its shortcuts on its first image."""
 
 import math
 from collections.abc import Sequence

@@ -154,7 +154,7 @@ def measure(options: argparse.Namespace) -> Iterator[list[object]]:
             prompts = [request.prompt for batch in batches + letters for request in batch.requests]
             return random_model(name, prompts, options.device, options.dtype)
         config = compose([f"model={name}", f"model.device={options.device}", f"model.dtype={options.dtype}"])
-        model = construct(config["model"], Pretrained)  # type: ignore[type-abstract]
+        model = construct(config["model"], Pretrained)
         model.load()
         return model
 
