@@ -24,7 +24,7 @@ def judged_sections(run: Run, scores: Scores, benchmark: Benchmark) -> list[Sect
 def _blocks(folder: Path, run: Run, scores: Scores, benchmark: Benchmark) -> list[Block]:
     try:
         judging = load_run(folder)
-        rubric = construct(judging.manifest.config["dataset"], Rubric, trusted=False)  # type: ignore[type-abstract]
+        rubric = construct(judging.manifest.config["dataset"], Rubric, trusted=False)
     except InputError as error:  # a damaged judging must not cost the run its own report
         return [f"This judging cannot be shown: {error}"]
     verdicts = Scores(judging.complete, rubric.score(judging.replies))

@@ -54,7 +54,7 @@ def labels_of(row: Row) -> dict[str, Any]:
 def _values(row: Row, column: str) -> list[str]:
     """A cell that is one value or a Python list of them, without FHIBE's numbers."""
     cell = row.optional_text(column) or ""
-    values = [cell]
+    values: Any = [cell]
     if cell.startswith("["):
         try:
             values = ast.literal_eval(cell) if len(cell) <= MAX_LIST else None
