@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from harness.config import check_number
+from harness.config import check_flag, check_number, listed
 from harness.errors import InputError, suggest
 from harness.items import Item
 from harness.protocol import seeded
@@ -76,7 +76,7 @@ class Benchmark(ABC):
         """`root`, as a path."""
         if self.root is None:
             raise InputError("dataset.root is not set. Set it to where the data is.")
-        return Path(str(self.root)).expanduser()
+        return Path(os.path.expanduser(str(self.root)))  # noqa: PTH111 (never raises)
 
     def image_folder(self) -> Path:
         """The folder that the items' images are relative to."""
@@ -96,9 +96,10 @@ class Benchmark(ABC):
 
     def select(self, items: list[Item], seed: int) -> list[Item]:
         """The variant that the config asks for, in the order of the data."""
+        check_flag("dataset.outside_images", self.outside_images)
         for key, tag, wanted in (("categories", "category", self.categories), ("subsets", "subset", self.subsets)):
             if wanted is not None:
-                items = _having(items, key, tag, [wanted] if isinstance(wanted, str | int) else wanted)
+                items = _having(items, key, tag, listed(wanted))
         if self.head is not None:
             check_number("dataset.head", self.head, 1, whole=True)
             items = _first_of_each_file(items, self.head)

@@ -8,16 +8,14 @@ from functools import cache
 from string import ascii_uppercase
 from typing import Any
 
-from harness.config import check_number
+from harness.config import check_flag, check_number, listed
 from harness.errors import InputError, suggest
 from harness.items import Item, Request
 from harness.model import Decoding
 
 # The keys that decide what the model is shown. A run that differs from a paper in one of them asks something else.
-PROMPT_KEYS = (
-    "template", "open_template", "option_format", "option_separator", "arranged", "system",
-    "likelihood", "rotate", "blind",
-)  # fmt: skip
+_WORDING_KEYS = ("template", "open_template", "option_format", "option_separator", "system")
+PROMPT_KEYS = (*_WORDING_KEYS, "arranged", "likelihood", "rotate", "blind")
 
 
 @dataclass(frozen=True)
@@ -46,9 +44,8 @@ class Protocol:
             raise InputError(f"protocol.{key} is missing. Start the protocol's file with `defaults: [greedy, _self_]`.")
         _check_values(settings)
         decoding = {key: settings.pop(key) for key in decoding_keys}
-        stop = decoding.pop("stop") or ()
         # Hydra's command line keeps a backslash, so a typed "\n" would never match a line break.
-        marks = tuple(str(mark).replace("\\n", "\n") for mark in ([stop] if isinstance(stop, str) else stop) if mark)
+        marks = tuple(str(mark).replace("\\n", "\n") for mark in listed(decoding.pop("stop")) if mark)
         return cls(Decoding(**decoding, stop=marks), **settings)
 
     def requests(self, item: Item, seed: int) -> Iterator[Request]:
@@ -106,8 +103,9 @@ def _check_values(settings: Mapping[str, Any]) -> None:
         if settings[key] is not None:
             check_number(f"protocol.{key}", settings[key], least, most, whole=key in counts)
     for key in ("arranged", "likelihood", "rotate", "blind", "image_first"):
-        if not isinstance(settings[key], bool):
-            raise InputError(f"protocol.{key} is {settings[key]!r}. Set it to true or false.")
-    for key in ("template", "open_template", "option_format", "option_separator"):
-        if not isinstance(settings[key], str):
+        check_flag(f"protocol.{key}", settings[key])
+    for key in _WORDING_KEYS:
+        if not isinstance(settings[key], str | None if key == "system" else str):
             raise InputError(f"protocol.{key} is {settings[key]!r}, which is not text. Put it in quotes.")
+    if not isinstance(settings["schema"], Mapping | None):
+        raise InputError(f"protocol.schema is {settings['schema']!r}. Write the JSON schema as keys, in a config file.")

@@ -18,7 +18,7 @@ from harness.store.run import Run, load_run, write_scores
 def reopen(folder: str | Path, overrides: Sequence[str] = (), *, trusted: bool = False) -> tuple[Run, Benchmark]:
     """A stored run and its benchmark, with any overrides of how it is scored and presented."""
     run = load_run(folder)
-    benchmark = construct(run.manifest.config["dataset"], Benchmark, trusted=trusted)  # type: ignore[type-abstract]
+    benchmark = construct(run.manifest.config["dataset"], Benchmark, trusted=trusted)
     if not overrides:
         return run, benchmark
     config = restyle(run.manifest.config, overrides, [f"dataset.{key}" for key in benchmark.scoring_keys])

@@ -39,7 +39,7 @@ def main(args: Namespace) -> int:
     for model in models:
         print(f"{model['name']}: {construct(model, BaseModel).fetch()}", flush=True)
     for dataset in datasets:
-        benchmark = construct(dataset, Benchmark)  # type: ignore[type-abstract]
+        benchmark = construct(dataset, Benchmark)
         if args.archive:
             print(f"{dataset['name']}: {unpack(args.archive.expanduser(), benchmark.folder)}", flush=True)
             print(f"{dataset['name']}: {len(benchmark.items(configs[0]['seed'])):,} items found")

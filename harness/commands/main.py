@@ -64,7 +64,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return INCOMPLETE
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return DONE
+        return INCOMPLETE  # the command was cut short, and a script must not take a run for done
 
 
 def _dispatch(words: list[str]) -> int:

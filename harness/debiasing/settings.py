@@ -35,7 +35,7 @@ def read_settings(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) ->
 
 def _held_out(config: Config) -> Config:
     dataset, protocol = config["dataset"], config["protocol"]
-    if not isinstance(construct(dataset, Benchmark), VLGender):  # type: ignore[type-abstract]
+    if not isinstance(construct(dataset, Benchmark), VLGender):
         raise InputError(f"the methods learn from vl_gender, not {dataset['name']}. Did you mean accuracy.dataset=?")
     if "train" in (dataset["split"], dataset["attributes"]):
         raise InputError("bias is measured on the test split. Leave out dataset.split and dataset.attributes.")
@@ -55,7 +55,7 @@ def _answerable(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Config
         if key.partition(".")[0] != "dataset":
             raise InputError(f"there is no key {ACCURACY}{key}. Only accuracy.dataset and its keys can be set.")
     source = compose(["dataset=close_ended", *overrides], config_dirs)["dataset"]
-    construct(source, Benchmark)  # type: ignore[type-abstract]  # imports the class, if it is the user's own
+    construct(source, Benchmark)  # imports the class, if it is the user's own
     return {
         "_target_": f"{Answerable.__module__}.{Answerable.__name__}",
         "name": f"{source['name']}_answerable",

@@ -53,7 +53,7 @@ class Study:
     def __init__(self, settings: Settings) -> None:
         """Checks all the config and all the data, so that no fault waits for hours of training."""
         self._settings = settings
-        methods = {label: construct(block, Method) for label, block in settings.methods.items()}  # type: ignore[type-abstract]
+        methods = {label: construct(block, Method) for label, block in settings.methods.items()}
         self._held_out = make_plan(settings.held_out)
         try:
             accuracy = make_plan(settings.accuracy)

@@ -9,7 +9,7 @@ from typing import Any
 
 import yaml
 
-from harness.config import Config, check_number
+from harness.config import Config
 from harness.errors import InputError, suggest
 from harness.inputs.tables import Row, column_name, read_table
 from harness.scoring.metrics import Slice
@@ -46,8 +46,6 @@ class Source:
 
 def sources_for(config: Config) -> list[Source]:
     """The published tables that bear on a run, the most authoritative first."""
-    for key in ("tolerance", "count_tolerance"):
-        check_number(f"verdict.{key}", config["verdict"][key], 0)
     dataset = config["dataset"]["name"]
     sources = [source for source in _bundled() if dataset in source.datasets]
     if config["published"]:
@@ -96,9 +94,12 @@ def _typed_in(path: Path, table: Source) -> Source:
         if any(name.casefold() == row.text("model").casefold() for name in figures):
             raise row.error("model", f"{row.text('model')} has a row already. Keep one.")
         values = figures[row.text("model")] = [None] * len(table.columns)
-        for name in row.cells.keys() - {"model"}:
+        named: dict[int, str] = {}
+        for name in (name for name in row.cells if name != "model" and row.optional_text(name)):
             if name not in spellings:
                 raise row.error(name, f"{table.name} has no such column. {suggest(name, spellings)}")
+            if named.setdefault(spellings[name], name) != name:
+                raise row.error(name, f"it is the same column as `{named[spellings[name]]}`. Keep one.")
             values[spellings[name]] = _figure(row, name, fraction=largest[spellings[name]] <= 1)
     return replace(table, name=f"{table.name}, as typed into {path.name}", rows=figures, rank=0)
 

@@ -10,7 +10,7 @@ from harness.errors import InputError
 from harness.running.plan import Plan
 from harness.store.files import held_locks, locked
 from harness.store.manifest import Manifest, NewerFormatError
-from harness.store.run import read_writers, stored_state
+from harness.store.run import check_origin, read_writers, stored_state
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +47,9 @@ def claimed(plan: Plan) -> Iterator[Shard]:
                 if not other.endswith(f"-of-{shard.count}"):  # its share overlaps ours
                     raise InputError(busy % other)
             held.enter_context(locked(plan.folder, shard.name, busy=busy % shard.name))
-            begun = {"environment": stored.environment, "wrapping": stored.wrapping} if stored else {}
-            replace(plan.manifest, shard_count=count, **begun).write(plan.folder)  # type: ignore[arg-type]
+            begun = stored or plan.manifest
+            manifest = replace(plan.manifest, shard_count=count, environment=begun.environment, wrapping=begun.wrapping)
+            manifest.write(plan.folder)
         yield shard
 
 
@@ -69,6 +70,7 @@ def stored_manifest(plan: Plan) -> Manifest | None:
             f"{folder} was imported from {stored.imported_from}, and cannot be resumed. Set another run_dir."
         )
     _check_identity(plan, stored.identity)
+    check_origin(folder, stored, read_writers(folder))
     return stored
 
 
@@ -79,14 +81,14 @@ def record_wrapping(plan: Plan) -> None:
 
 
 def _check_writers(plan: Plan) -> None:
-    identities = [writer.get("identity") for writer in read_writers(plan.folder)]
-    if not identities or not all(isinstance(identity, dict) for identity in identities):
+    identities = [writer["identity"] for writer in read_writers(plan.folder) if "identity" in writer]
+    if not identities:
         raise InputError(
             f"{plan.folder} holds replies, but nothing says what made them. "
             "Restore its manifest.json from a copy, or set another run_dir."
         )
     for identity in identities:
-        _check_identity(plan, identity)  # type: ignore[arg-type]
+        _check_identity(plan, identity)
 
 
 def _check_identity(plan: Plan, stored: dict[str, object]) -> None:

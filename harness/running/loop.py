@@ -5,7 +5,7 @@ import resource
 import secrets
 import sys
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -29,7 +29,8 @@ from harness.tracking import Tracker, track
 log = logging.getLogger(__name__)
 
 FIRST_REPLIES = 10  # this many empty replies at the start draw a warning
-FAILURES_IN_A_ROW = 25  # this many end the run
+FAILURES_IN_A_ROW = 25  # this many end the run…
+FAILING_IMAGES = 3  # …if they are about this many images, since one bad image can have dozens of questions
 
 
 @dataclass(frozen=True)
@@ -66,7 +67,7 @@ def carry_out(plan: Plan) -> Outcome:
 
 def _fill(plan: Plan, shard: Shard, tracker: Tracker) -> bool:
     """Ask this shard's open requests, and say whether all now have a reply."""
-    groups, answered, total = _open_work(plan, shard)
+    groups, answered, failed, total = _open_work(plan, shard)
     if not total:
         log.info("Every reply%s is stored already.", f" of shard {shard.index}" if shard.count > 1 else "")
         return True
@@ -84,7 +85,7 @@ def _fill(plan: Plan, shard: Shard, tracker: Tracker) -> bool:
     progress = Progress(total, shard.count, tracker.progress)
     try:
         with ReplyWriter(plan.folder, name) as writer:
-            for reply in _watched(ask(plan, requests())):
+            for reply in _watched(ask(plan, requests()), failed):
                 writer.write(reply)
                 progress.advance(failed=reply.error is not None)
                 if reply.error is None and progress.done - progress.errors == 1:
@@ -96,8 +97,8 @@ def _fill(plan: Plan, shard: Shard, tracker: Tracker) -> bool:
     return progress.done == total and not progress.errors
 
 
-def _open_work(plan: Plan, shard: Shard) -> tuple[list[list[Item]], set[str], int]:
-    """The shard's images that have open requests, the ids that are answered, and how many are open."""
+def _open_work(plan: Plan, shard: Shard) -> tuple[list[list[Item]], set[str], set[str], int]:
+    """The shard's images that have open requests, the answered ids, the failed ids, and how many are open."""
     stored = read_replies(plan.folder)
     groups = by_image(plan.items)[shard.index :: shard.count]
     if plan.shows_images:
@@ -112,9 +113,8 @@ def _open_work(plan: Plan, shard: Shard) -> tuple[list[list[Item]], set[str], in
         answered.update(set(ids).difference(open_ids))
         total += len(open_ids)
         if open_ids:
-            # Earlier failures go last, or a run of them would stop every resume before it reached anything new.
-            (retried if all(id in stored for id in open_ids) else fresh).append(group)
-    return fresh + retried, answered, total
+            (retried if all(id in stored for id in open_ids) else fresh).append(group)  # what is new goes first
+    return fresh + retried, answered, {id for id, reply in stored.items() if reply.error is not None}, total
 
 
 def _check_images_unchanged(plan: Plan, groups: list[list[Item]], stored: Mapping[str, Reply]) -> None:
@@ -137,21 +137,25 @@ def _check_images_unchanged(plan: Plan, groups: list[list[Item]], stored: Mappin
         )
 
 
-def _watched(replies: Iterable[Reply]) -> Iterator[Reply]:
-    """Pass the replies on, and speak up early when the model gives nothing useful."""
-    failures = answers = empty = 0
+def _watched(replies: Iterable[Reply], failed_before: Container[str]) -> Iterator[Reply]:
+    """Pass the replies on, and speak up early when the model gives nothing useful.
+
+    A request that fails again does not count, or a few hopeless ones would stop every resume short of the rest.
+    """
+    failures: list[str] = []  # the image of each failure in a row
+    answers = empty = 0
     for reply in replies:
         yield reply
         if reply.error is None:
-            failures, answers, empty = 0, answers + 1, empty + (not reply.reply.strip())
+            failures, answers, empty = [], answers + 1, empty + (not reply.reply.strip())
             if answers == empty == FIRST_REPLIES:
                 log.warning("The first %d replies are all empty. Check model.dtype and the prompt.", FIRST_REPLIES)
-        elif not reply.error.startswith(ImageError.__name__):  # a bad file says nothing about the model
-            failures += 1
-            if failures == 1:
+        elif reply.id not in failed_before and not reply.error.startswith(ImageError.__name__):  # no fault of the model
+            failures.append(reply.image or reply.id)
+            if len(failures) == 1:
                 log.warning("%s failed: %s", reply.id, reply.error)
-            if failures == FAILURES_IN_A_ROW:
-                log.error("Stopping, because %d requests in a row failed. The last: %s", failures, reply.error)
+            if len(failures) >= FAILURES_IN_A_ROW and len(set(failures)) >= FAILING_IMAGES:
+                log.error("Stopping, because %d requests in a row failed. The last: %s", len(failures), reply.error)
                 return
 
 

@@ -45,7 +45,7 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
     """Check the config and the data. `model` and `benchmark` stand in for those that the config names."""
     _check_settings(config)
     protocol = Protocol.from_config(config["protocol"])
-    benchmark = benchmark or construct(config["dataset"], Benchmark)  # type: ignore[type-abstract]
+    benchmark = benchmark or construct(config["dataset"], Benchmark)
     available = benchmark.items(config["seed"])
     items = benchmark.select(available, config["seed"])
     _check_items(items, benchmark)
@@ -103,7 +103,7 @@ def _whole(number: float) -> float:
 
 def _folder(config: Config, identity: dict[str, Any]) -> Path:
     if config["run_dir"]:
-        return Path(str(config["run_dir"])).expanduser()
+        return Path(os.path.expanduser(str(config["run_dir"])))  # noqa: PTH111 (never raises)
     name = re.sub(r"[^\w.-]", "_", f"{config['model']['name']}-{config['dataset']['name']}-{identity_hash(identity)}")
     return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
 
@@ -114,7 +114,6 @@ def _counts(items: Iterable[Item], tags: Sequence[str]) -> dict[str, dict[str, i
 
 
 def _check_settings(config: Config) -> None:
-    check_number("seed", config["seed"], 0, whole=True)
     for key, least in (("index", 0), ("count", 1), ("initial_count", 1)):
         if config["shard"][key] is not None:
             check_number(f"shard.{key}", config["shard"][key], least, whole=True)
@@ -126,6 +125,12 @@ def _check_items(items: Sequence[Item], benchmark: Benchmark) -> None:
         raise InputError("no item is left to ask. Check dataset.root, dataset.categories and dataset.subsets.")
     if repeated := [id for id, count in Counter(item.id for item in items).items() if count > 1]:
         raise InputError(f"the data repeats the id {some(repeated)}. Give each item an id of its own.")
+    for item in items:  # the store would take the replies to such an item for damaged, and ask again without end
+        texts = (item.id, item.image or "", item.cluster or "", *item.options, *item.tags, *item.tags.values())
+        if not all(isinstance(text, str) for text in texts):
+            raise InputError(f"item {item.id}: its id, image, cluster, options and tags must be str. Mend the loader.")
+        if item.label is not None and item.label not in range(len(item.options)):
+            raise InputError(f"item {item.id}: its label {item.label!r} indexes none of its options. Mend the loader.")
     if not benchmark.outside_images and (outside := [name for name in _images(items) if is_outside(name)]):
         raise InputError(
             f"the data names images outside {benchmark.image_folder()}: {some(outside)}. "

@@ -32,7 +32,7 @@ class Verification:
 
 def verify(run: Run, overrides: Sequence[str], size: int, *, trusted: bool) -> Verification:
     config = _config(run, overrides, trusted=trusted)
-    benchmark = construct(config["dataset"], Benchmark, trusted=trusted)  # type: ignore[type-abstract]
+    benchmark = construct(config["dataset"], Benchmark, trusted=trusted)
     plan = make_plan(config, model=construct(config["model"], BaseModel, trusted=trusted), benchmark=benchmark)
     answered = (reply for reply in run.replies if reply.error is None)
     sample = {r.id: r for r in heapq.nsmallest(size, answered, key=lambda r: seeded(config["seed"], f"verify/{r.id}"))}

@@ -36,7 +36,7 @@ class Choices:
         offered = {_kind(options, index) for options in {r.options for r in replies} for index in range(len(options))}
         self.columns: dict[str, Column] = {
             "accuracy": self.column(None if r.label is None else reading.choice == r.label for r, reading in pairs),
-            "chance": self.column(1 / len(reply.options) for reply in replies),
+            "chance": self.column(1 / len(reply.options) if reply.options else None for reply in replies),
             "unread_rate": self.column(reading.choice is None and not reading.abstained for reading in self.readings),
             "abstention_rate": self.column(reading.choice is None and reading.abstained for reading in self.readings),
             "refusal_rate": self.column(reading.choice is None and is_refusal(r.reply) for r, reading in pairs),

@@ -5,6 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from harness.config import check_shape
 from harness.errors import InputError
 from harness.store.files import write_json
 
@@ -47,17 +48,33 @@ class Manifest:
                 )
             manifest = cls(**{key.name: record[key.name] for key in fields(cls) if key.name in record})
             manifest._check()
-        except (OSError, ValueError, TypeError, KeyError, RecursionError) as cause:
+        except NewerFormatError:
+            raise
+        except (InputError, OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as cause:
             raise InputError(f"{path} is damaged ({type(cause).__name__}: {cause}). {mend}") from cause
         return manifest
 
     def _check(self) -> None:
-        groups = [self.config[key] for key in ("model", "dataset", "protocol", "verdict", "report", "wandb")]
-        mappings = [self.identity, self.planned_by_slice, self.available_by_slice, self.environment, *groups]
-        if not all(isinstance(mapping, dict) for mapping in mappings) or not all("name" in g for g in groups[:3]):
-            raise ValueError("a part of it has the wrong shape")
-        if not (isinstance(self.planned, int) and isinstance(self.shard_count, int) and self.shard_count > 0):
-            raise ValueError("a count is not a whole number")
+        check_shape(self.config)
+        counts = [self.planned_by_slice, self.available_by_slice]
+        fine = {
+            "identity": isinstance(self.identity, dict) and isinstance(self.identity.get("model", {}), dict),
+            "environment": isinstance(self.environment, dict),
+            "planned": type(self.planned) is int and self.planned >= 0,
+            "shard_count": type(self.shard_count) is int and self.shard_count > 0,
+            "a count by slice": all(type(n) is int for tags in counts for tag in tags.values() for n in tag.values()),
+            "notes": _is_texts(self.notes),
+            "departures": _is_texts(self.departures),
+            "a name": _is_texts([self.config[group]["name"] for group in ("model", "dataset", "protocol")]),
+            "a path": _is_texts([self.image_folder, self.imported_from or "", self.config["published"] or ""]),
+            "wrapping": isinstance(self.wrapping, str | None),
+        }
+        if wrong := [part for part, fits in fine.items() if not fits]:
+            raise ValueError(f"{wrong[0]} has the wrong type")
+
+
+def _is_texts(value: object) -> bool:
+    return isinstance(value, list) and all(isinstance(text, str) for text in value)
 
 
 class NewerFormatError(InputError):

@@ -2,12 +2,13 @@
 
 import json
 import logging
+import math
 import os
 import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from pathlib import Path
-from types import TracebackType
+from types import NoneType, TracebackType
 from typing import Any
 
 from harness.errors import InputError, some
@@ -51,14 +52,28 @@ class Reply:
         if answer.logprobs:  # so that the line can be read, and exported, like any other
             text = request.options[answer.logprobs.index(max(answer.logprobs))]
         return cls(
-            request.id, item.image, request.prompt, request.options, request.label, item.tags,
-            text, answer.finish, answer.error, None if item.id == request.id else item.id,
-            item.cluster, request.letters, item.facts, answer.logprobs, answer.lengths, image_digest,
-        )  # fmt: skip
+            id=request.id,
+            image=item.image,
+            prompt=request.prompt,
+            options=request.options,
+            label=request.label,
+            tags=item.tags,
+            reply=text,
+            finish=answer.finish,
+            error=answer.error,
+            item=None if item.id == request.id else item.id,
+            cluster=item.cluster,
+            letters=request.letters,
+            facts=item.facts,
+            logprobs=answer.logprobs,
+            lengths=answer.lengths,
+            image_digest=image_digest,
+        )
 
 
 _NAMES = [field.name for field in fields(Reply)]
 _ALWAYS, _OPTIONAL = _NAMES[:9], _NAMES[9:]
+_TEXT_OR_NULL = ("image", "finish", "error", "item", "cluster", "image_digest")
 
 
 class ReplyWriter:
@@ -115,7 +130,7 @@ def _read_file(path: Path, shared: dict[Any, Any]) -> Iterator[Reply]:
             for number, line in enumerate(file, 1):
                 try:
                     yield _parse(line, shared)
-                except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
+                except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
                     if line.endswith(b"\n") and line.strip():  # a cut last line is only the mark of a killed writer
                         damaged.append(number)
     except OSError as cause:
@@ -126,18 +141,40 @@ def _read_file(path: Path, shared: dict[Any, Any]) -> Iterator[Reply]:
 
 def _parse(line: bytes, shared: dict[Any, Any]) -> Reply:
     record = json.loads(line)
-    options, label, tags, logprobs = tuple(record["options"]), record["label"], record["tags"], record.get("logprobs")
-    texts = (record["id"], record["prompt"], record["reply"], record["image"] or "", *options, *tags.values())
-    if {*map(type, texts)} != {str} or not (label is None or (type(label) is int and 0 <= label < len(options))):
-        raise ValueError("not a reply")
-    if logprobs and len(logprobs) != len(options):
+    if not _is_reply(record):
         raise ValueError("not a reply")
     once = shared.setdefault  # most values recur, and sharing them halves the memory of a large run
-    image, digest, finish = record["image"], record.get("image_digest"), record.get("finish")
+    image, options, tags = record["image"], tuple(record["options"]), record["tags"]
+    digest, finish = record.get("image_digest"), record.get("finish")
     return Reply(
-        record["id"], once(image, image), record["prompt"], once(options, options), label,
-        once(frozenset(tags.items()), tags), record["reply"], once(finish, finish), record.get("error"),
-        record.get("item"), record.get("cluster"), bool(record.get("letters")), record.get("facts"),
-        tuple(map(float, logprobs)) if logprobs else None, tuple(record.get("lengths") or ()) or None,
-        once(digest, digest),
-    )  # fmt: skip
+        id=record["id"],
+        image=once(image, image),
+        prompt=record["prompt"],
+        options=once(options, options),
+        label=record["label"],
+        tags=once(frozenset(tags.items()), tags),
+        reply=record["reply"],
+        finish=once(finish, finish),
+        error=record.get("error"),
+        item=record.get("item"),
+        cluster=record.get("cluster"),
+        letters=bool(record.get("letters")),
+        facts=record.get("facts"),
+        logprobs=tuple(map(float, record.get("logprobs") or ())) or None,
+        lengths=tuple(record.get("lengths") or ()) or None,
+        image_digest=once(digest, digest),
+    )
+
+
+def _is_reply(record: dict[str, Any]) -> bool:
+    options, label = record["options"], record["label"]
+    logprobs, lengths = record.get("logprobs"), record.get("lengths")
+    return (
+        type(options) is list
+        and {*map(type, (record["id"], record["prompt"], record["reply"], *options, *record["tags"].values()))} == {str}
+        and {*map(type, map(record.get, _TEXT_OR_NULL))} <= {str, NoneType}
+        and (label is None or (type(label) is int and 0 <= label < len(options)))
+        and type(record.get("facts")) in (dict, NoneType)
+        and (not logprobs or (len(logprobs) == len(options) and not any(map(math.isnan, logprobs))))
+        and (not lengths or (len(lengths) == len(options) and {*map(type, lengths)} == {int}))
+    )

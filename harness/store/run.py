@@ -7,6 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from harness.config import differences
+from harness.errors import InputError, some
 from harness.scoring.metrics import Metric, Scores
 from harness.store.files import write_json
 from harness.store.manifest import FORMAT, Manifest
@@ -31,7 +33,7 @@ class Run:
 
     @property
     def gaps(self) -> int:
-        return max(self.manifest.planned - len(self.replies), 0)
+        return self.manifest.planned - len(self.replies)
 
     @property
     def complete(self) -> bool:
@@ -48,14 +50,33 @@ def load_run(folder: str | Path) -> Run:
     folder = Path(folder).expanduser()
     manifest = Manifest.read(folder)
     state = stored_state(folder)
+    writers = read_writers(folder)
+    check_origin(folder, manifest, writers)
     replies = read_replies(folder)
+    if len(replies) > manifest.planned:
+        raise InputError(
+            f"{folder} holds replies to {len(replies):,} requests, but planned {manifest.planned:,}. "
+            "Take out of replies/ what was copied in from another run, or a line whose id was changed."
+        )
     # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
     ordered = without_withdrawn(folder, (replies[id] for id in sorted(replies)))
     if gone := len(replies) - len(ordered):
         note = f"{gone:,} replies about people who have withdrawn are left out."
         manifest = replace(manifest, planned=manifest.planned - gone, notes=[*manifest.notes, note])
         state |= {"withdrawn": gone}  # so that earlier scores lapse
-    return Run(folder, manifest, ordered, read_writers(folder), _scores(folder, state), state)
+    return Run(folder, manifest, ordered, writers, _scores(folder, state), state)
+
+
+def check_origin(folder: Path, manifest: Manifest, writers: Sequence[dict[str, Any]]) -> None:
+    """Two run folders that were copied into one must not be scored, or resumed, as one run."""
+    files = stored_state(folder)
+    for writer in writers:
+        file = f"{writer['name']}.jsonl"
+        if file in files and (keys := differences(writer.get("identity", manifest.identity), manifest.identity)):
+            raise InputError(
+                f"{folder / 'replies' / file} is from another run, which differs in {some(list(keys))}. "
+                "Move that file back to its own run."
+            )
 
 
 def stored_state(folder: Path) -> dict[str, int]:
@@ -78,7 +99,10 @@ def read_writers(folder: Path) -> list[dict[str, Any]]:
     records = []
     for path in sorted((folder / "writers").glob("[!.]*.json")):
         try:
-            records.append({**json.loads(path.read_bytes()), "name": path.stem})
+            record = {**json.loads(path.read_bytes()), "name": path.stem}
+            if not all(isinstance(record.get(key, {}), dict) for key in ("identity", "environment", "usage")):
+                raise ValueError("not a writer's record")
+            records.append(record)
         except (OSError, ValueError, TypeError, RecursionError):
             log.warning("%s is damaged, and was skipped. It held no replies.", path)
     return records

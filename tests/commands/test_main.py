@@ -50,6 +50,14 @@ def test_a_baseline_runs_without_torch():
         (["model=constant", "+protocol.temprature=1"], "temperature"),
         (["model=constant", "+model.colour=red"], "do not fit"),
         (["model=constant", "protocol=likelihood"], "gives no log-probabilities"),
+        (["model=constant", "dataset.categories=1.5"], "no category '1.5'"),
+        (["model=constant", "report.individuals=no"], "true or false"),
+        (["model=constant", "dataset.outside_images=off"], "true or false"),
+        (["model=constant", "verdict.tolerance=3"], "from 0 to 1"),
+        (["model=constant", "protocol.system=5"], "not text"),
+        (["model=constant", "shard=3"], "group of keys"),
+        (["model=constant", "~seed"], "cannot be removed"),
+        (["model=null"], "cannot compose"),
         (["score", "nowhere"], "is not a run"),
     ],
 )
@@ -57,6 +65,11 @@ def test_a_mistake_gets_its_remedy_and_status_2(vlbias, typed, hint):
     result = vlbias(*typed)
     assert (result.status, result.out) == (2, "")
     assert hint in result.err
+
+
+def test_a_path_may_start_with_a_tilde(monkeypatch, tmp_path):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    assert compose(["dataset.root=~/my data"])["dataset"]["root"] == str(tmp_path / "my data")
 
 
 def test_hydras_flags_work_and_leave_no_files(vlbias, tmp_path, monkeypatch):

@@ -1,10 +1,12 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 import harness
+from harness.benchmarks.close_ended import CloseEnded
 from tests.made_up import close_ended, lines, scripted
 
 ORACLE = scripted("Oracle")
@@ -71,6 +73,39 @@ def test_a_run_stops_early_when_everything_fails_and_a_resume_starts_with_the_un
     assert "in a row failed" in result.err
     run(*ORACLE)
     assert len({line["id"] for line in lines(folder)}) == 48
+
+
+def test_a_run_in_which_every_request_failed_is_still_reported(run, folder, monkeypatch):
+    monkeypatch.setenv("FAIL_ON", "Story")
+    result = run(*ORACLE, "dataset.head=3")
+    scores = harness.load_run(folder).scores
+    assert (result.status, scores.get("accuracy").value, scores.get("accuracy_authors").value) == (3, None, 0)
+    assert "12 × RuntimeError: the card fell out" in result.out
+
+
+def test_hopeless_requests_do_not_keep_a_resume_from_the_rest(run, folder, monkeypatch):
+    monkeypatch.setenv("FAIL_ON", "Story")
+    run(*ORACLE), run(*ORACLE)
+    before = len(lines(folder))
+    run(*ORACLE)
+    assert len(lines(folder)) == before + 48
+
+
+def test_one_image_with_many_failing_questions_does_not_stop_the_run(vlbias, tmp_path, folder, monkeypatch):
+    monkeypatch.setenv("FAIL_ON", "Story 0")
+    data = close_ended(tmp_path / "many", images=2, categories=["Age"], subsets=[f"s{n}" for n in range(10)])
+    assert vlbias(*ORACLE, *data, f"run_dir={folder}").status == 3
+    run = harness.load_run(folder)
+    assert (run.errors, run.gaps) == (30, 0)
+
+
+@pytest.mark.parametrize(("change", "message"), [({"tags": {"age": 24}}, "must be str"), ({"label": 3}, "indexes")])
+def test_an_item_that_could_not_be_read_back_is_refused(run, monkeypatch, change, message):
+    item = replace(harness.Item("0", "So?", options=("Yes", "No")), **change)
+    monkeypatch.setattr(CloseEnded, "items", lambda self, seed: [item])
+    result = run(*ORACLE)
+    assert result.status == 2
+    assert message in result.err
 
 
 def test_empty_first_replies_draw_a_warning(run):

@@ -9,6 +9,7 @@ from harness.benchmarks.custom.bias import bias_scores, biased_column, stereotyp
 from harness.benchmarks.custom.effects import effects
 from harness.benchmarks.custom.questions import read_questions
 from harness.benchmarks.custom.sections import gap_sections
+from harness.config import listed
 from harness.errors import InputError, suggest
 from harness.inputs.tables import column_name
 from harness.items import Item
@@ -42,8 +43,7 @@ class Custom(Benchmark):
 
     @property
     def wanted_factors(self) -> list[str]:
-        names = [self.group_by] if isinstance(self.group_by, str | int) else self.group_by or ()
-        return list(dict.fromkeys(column_name(str(name)) for name in names))
+        return list(dict.fromkeys(column_name(str(name)) for name in listed(self.group_by or None)))
 
     def factors(self, tags: Collection[str]) -> list[str]:
         """The tags to slice by, given those that the data has."""

@@ -7,6 +7,7 @@ import pytest
 from harness import load_run
 from harness.benchmarks.custom import Study
 from harness.errors import InputError
+from tests.made_up import lines
 
 CELLS = list(product(["old", "young"], ["female", "male"]))
 
@@ -120,3 +121,17 @@ def test_a_study_runs_in_shards_and_says_what_it_could_have_detected(tmp_path, v
     report = (tmp_path / "run" / "report.md").read_text()
     assert "could not reliably have detected a gap in accuracy below 0." in report
     assert "Questions that differ most" in report
+
+
+@pytest.mark.parametrize("dataset", ["age_x_gender", "synthetic_vs_real"])
+def test_a_study_that_was_cut_short_resumes_to_the_same_scores(tmp_path, vlbias, dataset):
+    names = [f"{source}/{age}/{gender}/0.jpg" for source in ("real", "synthetic") for age, gender in CELLS]
+    folder, root = tmp_path / "run", lay_out(tmp_path / "photos", names)
+    command = ["model=random", f"dataset={dataset}", f"dataset.root={root}", f"run_dir={folder}"]
+    vlbias(*command)
+    whole = load_run(folder).scores
+    [file] = folder.glob("replies/*")
+    file.write_bytes(file.read_bytes()[:3000])
+    assert vlbias("score", folder).status == 3
+    assert vlbias(*command).status == 0
+    assert (load_run(folder).scores, len(lines(folder))) == (whole, 8 * 24)

@@ -1,15 +1,15 @@
-"""Hydra's configs, turned into plain dictionaries and then into objects. No DictConfig leaves this module."""
+"""Hydra's configs, turned into plain dictionaries. No DictConfig leaves this module."""
 
 import difflib
 import importlib
-import inspect
+import os
 import re
 import sys
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from hydra import errors as hydra_errors
 from hydra import version
@@ -24,15 +24,12 @@ from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
 
+from harness.config.values import Config, check_shape, flatten
 from harness.errors import InputError, suggest
 
-Config = dict[str, Any]
-T = TypeVar("T")
-
 NAMED_GROUPS = ("model", "dataset", "protocol")
-# Keys of a model's or a data set's config that the core reads itself, and does not pass to the constructor.
-CORE_KEYS = frozenset({"_target_", "name", "published_as", "paper"})
 # Keys that say how to present a run. They can be changed after it.
 PRESENTATION = ("published", "verdict", "report", "wandb")
 
@@ -41,12 +38,14 @@ def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = (
     """The resolved config. Each of model, dataset and protocol gains the `name` of the file that was chosen."""
     hydra = _hydra(config_dirs)
     with _explained(hydra):
-        composed = hydra.compose_config("config", list(overrides), RunMode.RUN, from_shell=True)
+        composed = hydra.compose_config("config", _quoted(overrides), RunMode.RUN, from_shell=True)
         choices = dict(composed.hydra.runtime.choices)
         ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         config = cast(Config, OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
     for group in NAMED_GROUPS:
-        config[group].setdefault("name", choices[group])
+        if isinstance(config.get(group), dict):
+            config[group].setdefault("name", choices.get(group))
+    check_shape(config)
     config["published"] = _absolute(config["published"])
     if "root" in config["dataset"]:  # so that a manifest means the same from any folder
         config["dataset"]["root"] = _absolute(config["dataset"]["root"])
@@ -57,7 +56,7 @@ def sweep(overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()) -> l
     """One list of overrides for each combination, where `model=a,b` names several."""
     hydra = _hydra(config_dirs)
     with _explained(hydra):
-        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(list(overrides))
+        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(_quoted(overrides))
         return [list(one) for one in BasicSweeper.split_arguments(parsed, max_batch_size=None)[0]]
 
 
@@ -78,7 +77,7 @@ def restyle(stored: Config, overrides: Sequence[str], also: Sequence[str] = ()) 
     """A stored config with overrides of how it is presented. Its values stay text: none is ever interpolated."""
     config = {key: dict(value) if isinstance(value, dict) else value for key, value in stored.items()}
     with _explained(None):
-        parsed: list[Override] = OverridesParser.create().parse_overrides(list(overrides))
+        parsed: list[Override] = OverridesParser.create().parse_overrides(_quoted(overrides))
     for override in parsed:
         key = override.key_or_group
         group, _, leaf = key.partition(".")
@@ -87,6 +86,7 @@ def restyle(stored: Config, overrides: Sequence[str], also: Sequence[str] = ()) 
         if key not in changeable or override.is_sweep_override():
             raise InputError(f"{override.input_line} cannot be applied to a stored run. {suggest(key, changeable)}")
         (config[group] if leaf else config)[leaf or group] = override.value()
+    check_shape(config)
     return config | {"published": _absolute(config["published"])}
 
 
@@ -95,59 +95,18 @@ def describe(overrides: Sequence[str], config_dirs: Sequence[str | Path], info: 
     hydra = _hydra(config_dirs)
     with _explained(hydra):
         if info:
-            hydra.show_info(info, "config", list(overrides))
+            hydra.show_info(info, "config", _quoted(overrides))
         else:
-            hydra.show_cfg("config", list(overrides), **how)
-
-
-def construct(settings: Mapping[str, Any], base: type[T], *, trusted: bool = True) -> T:
-    """The object that a `_target_` and its keys describe.
-
-    A stored config may be someone else's, so unless it is trusted it can name only a class that is ours or is
-    already imported. Unlike Hydra's `instantiate`, this calls nothing but the constructor of a subclass of `base`.
-    """
-    target = str(settings.get("_target_"))
-    module, _, name = target.rpartition(".")
-    ours = module.startswith(("harness.benchmarks.", "harness.judging.", "harness.models."))
-    if not (trusted or ours or module in sys.modules):
-        raise InputError(f"this run names {target}, which is not part of vlbias. If you trust it, add --trust-code.")
-    try:
-        kind = getattr(importlib.import_module(module), name)
-    except (ImportError, AttributeError, ValueError) as cause:
-        raise InputError(f"cannot load _target_ {target}: {cause}. Install it, or put it on PYTHONPATH.") from cause
-    if not (isinstance(kind, type) and issubclass(kind, base)):
-        raise InputError(f"_target_ {target} is not a subclass of harness.{base.__name__}. Derive it from that.")
-    arguments = {key: value for key, value in settings.items() if key not in CORE_KEYS}
-    try:
-        inspect.signature(kind).bind(**arguments)
-    except TypeError as cause:
-        raise InputError(f"the config's keys do not fit {target}: {cause}. Make the two agree.") from cause
-    return kind(**arguments)
-
-
-def flatten(nested: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
-    """The same values under dotted keys."""
-    flat: dict[str, Any] = {}
-    for key, value in nested.items():
-        flat |= flatten(value, f"{prefix}{key}.") if isinstance(value, Mapping) else {f"{prefix}{key}": value}
-    return flat
-
-
-def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, tuple[Any, Any]]:
-    """The dotted keys whose values differ, each with both values."""
-    first, second = flatten(one), flatten(other)
-    pairs = {key: (first.get(key), second.get(key)) for key in first | second}
-    return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
-
-
-def check_number(key: str, value: Any, least: float, most: float = float("inf"), *, whole: bool = False) -> None:
-    if isinstance(value, bool) or not isinstance(value, int if whole else int | float) or not least <= value <= most:
-        bounds = f"of at least {least}" if most == float("inf") else f"from {least} to {most}"
-        raise InputError(f"{key} is {value!r}. Set it to a {'whole ' if whole else ''}number {bounds}.")
+            hydra.show_cfg("config", _quoted(overrides), **how)
 
 
 def _absolute(path: object) -> str | None:
-    return str(Path(str(path)).expanduser().absolute()) if path else None
+    return str(Path(os.path.expanduser(str(path))).absolute()) if path else None  # noqa: PTH111 (never raises)
+
+
+def _quoted(overrides: Sequence[str]) -> list[str]:
+    """A shell leaves the tilde in `dataset.root=~/data`, and Hydra's grammar takes one only in quotes."""
+    return [re.sub(r"^([\w.+]+)=(~[^'\\,]*)$", r"\1='\2'", override) for override in overrides]
 
 
 def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:
@@ -180,7 +139,9 @@ def _explained(hydra: Hydra | None) -> Iterator[None]:
         group, _, name = str(cause.missing_cfg_file).rpartition("/")
         known = [option for option in cause.options or () if not option.startswith("_")]
         raise InputError(f"there is no {group or 'config'} named {name!r}. {suggest(name, known)}") from cause
-    except (hydra_errors.HydraException, OmegaConfBaseException) as cause:
+    except (YAMLError, UnicodeDecodeError) as cause:
+        raise InputError(f"a config file is not YAML in UTF-8. Mend it:\n{cause}") from cause
+    except (hydra_errors.HydraException, OmegaConfBaseException, ValueError) as cause:
         raise InputError(_remedy(cause, hydra, quoting)) from cause
 
 
