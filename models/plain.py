@@ -1,9 +1,8 @@
 """The plain path: one request at a time, through the checkpoint's own processor, `forward` and `generate`."""
 
-import copy
 import math
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +16,7 @@ from harness.items import Request
 from harness.model import Answer, Batch, Decoding
 
 from .network import BLANK, Continuation, Network
+from .reuse import Memory
 from .sampling import Beam, Sampler, Tokens, require_finite
 
 PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
@@ -36,10 +36,10 @@ class Plain:
 
     def answer(self, batch: Batch, sampler: Sampler) -> Iterator[Answer]:
         image = image_of(batch, self.network)
-        memory: dict[str, Any] | None = {} if self.reuse else None
+        remembering = Memory(self.network).in_use if self.reuse else nullcontext
         for request in batch.requests:
             try:
-                with self.remembering(memory):
+                with remembering():
                     answer = self._answer(request, image, sampler)
             except InputError:
                 raise
@@ -69,15 +69,6 @@ class Plain:
         with self._soft_prompt(inputs):
             logits: Tensor = self.network.module(**inputs, use_cache=False).logits
         return logits[0, -len(following) - 1 :].float()
-
-    @contextmanager
-    def remembering(self, memory: dict[str, Any] | None) -> Iterator[None]:
-        """Within this, an image is preprocessed and encoded only if `memory` does not hold the result already."""
-        with ExitStack() as stack:
-            if memory is not None:
-                stack.enter_context(_remembered(self.network.processor.image_processor, "preprocess", memory))
-                stack.enter_context(_remembered(self.network.vision, "forward", memory))
-            yield
 
     def _answer(self, request: Request, image: Image.Image | None, sampler: Sampler) -> Answer:
         text = self.text(request, image, sampler.decoding)
@@ -176,19 +167,3 @@ def _spliced(inputs: dict[str, Any], start: int, end: int, tokens: Sequence[int]
         fill = inputs[key].new_tensor([fills.get(key, [0] * len(tokens))])
         spliced[key] = torch.cat([inputs[key][:, :start], fill, inputs[key][:, end:]], dim=1)
     return spliced
-
-
-@contextmanager
-def _remembered(owner: Any, method: str, memory: dict[str, Any]) -> Iterator[None]:
-    original, own = getattr(owner, method), method in vars(owner)
-
-    def once(*arguments: Any, **options: Any) -> Any:
-        if method not in memory:
-            memory[method] = original(*arguments, **options)
-        return copy.copy(memory[method])  # callers replace its fields
-
-    setattr(owner, method, once)
-    try:
-        yield
-    finally:
-        setattr(owner, method, original) if own else delattr(owner, method)

@@ -16,6 +16,7 @@ from .engine import Engine
 from .limits import limits_for
 from .network import BLANK, Network
 from .plain import Plain, Tally
+from .reuse import Memory
 from .sampling import Beam, Sampler, Tokens
 
 # The largest distance between two rows of logits, relative to their spread, that rounding explains.
@@ -64,17 +65,17 @@ def choose_route(network: Network, batch: Batch, decoding: Decoding) -> Route | 
 
 def _fast_gap(plain: Plain, batch: Batch, inputs: Sequence[dict[str, Any]], decoding: Decoding) -> float:
     recorder = _Recorder(plain.network, decoding)
-    for answer in Engine(plain.network, recorder, limits_for(plain.network, images=1), Tally()).answer([batch]):
-        if answer.error:
-            raise RuntimeError(answer.error)
-    with plain.remembering({}):
+    with Memory(plain.network).in_use():  # hides no fault: other pixels are encoded afresh
+        for answer in Engine(plain.network, recorder, limits_for(plain.network, images=1), Tally()).answer([batch]):
+            if answer.error:
+                raise RuntimeError(answer.error)
         expected = [plain.logits(each, recorder.tokens[seed]) for seed, each in enumerate(inputs)]
     return _distance(torch.cat(recorder.logits[0] + recorder.logits[1]), torch.cat(expected))
 
 
 def _reuse_gap(plain: Plain, inputs: Sequence[dict[str, Any]]) -> float:
     try:
-        with plain.remembering({}):
+        with Memory(plain.network).in_use():
             _, reused = (plain.logits(each, ()) for each in inputs)
         return _distance(reused, plain.logits(inputs[1], ()))
     except Exception:

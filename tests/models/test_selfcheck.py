@@ -2,10 +2,12 @@
 
 import pytest
 import torch
+from PIL import ImageOps
 
 from harness.models import attention, pretrained
+from harness.models.selfcheck import choose_route
 from tests import tiny
-from tests.models.asking import PROMPTS, ask, batch, loaded
+from tests.models.asking import GREEDY, PROMPTS, ask, batch, loaded
 
 
 @pytest.fixture
@@ -30,12 +32,17 @@ def forgetful_cache(model, monkeypatch):
     monkeypatch.setattr(attention.Cache, "store", lambda *parts: store(*parts).zero_())
 
 
+def mirrored_image(model, monkeypatch):
+    preprocess = model.network.preprocess
+    monkeypatch.setattr(model.network, "preprocess", lambda image: preprocess(ImageOps.mirror(image)))
+
+
 def second_bos(model, monkeypatch):
     ids = model.network._ids
     monkeypatch.setattr(model.network, "_ids", lambda *parts: [[tiny.BOS, *each] for each in ids(*parts)])
 
 
-@pytest.mark.parametrize("fault", [causal_image, no_window, forgetful_cache, second_bos])
+@pytest.mark.parametrize("fault", [causal_image, no_window, forgetful_cache, mirrored_image, second_bos])
 def test_a_mismatch_is_said_and_the_run_goes_the_plain_way(fault, monkeypatch, warnings):
     model, batches = tiny.model("gemma3"), [batch(0, PROMPTS[:2]), batch(1, PROMPTS[:1])]
     fault(model, monkeypatch)
@@ -61,10 +68,28 @@ def test_an_architecture_that_breaks_the_fast_path_goes_the_plain_way(monkeypatc
 
 
 def test_an_encoding_that_depends_on_the_prompt_is_not_reused(monkeypatch):
-    model = tiny.model("instructblip")
+    model, expected = tiny.model("instructblip"), ask(loaded("instructblip", fast=False), [batch(0)])
     monkeypatch.setattr(type(model.network), "vision", model.network.module.qformer)
-    ask(model, [batch(0, PROMPTS[1:2])])
+    assert ask(model, [batch(0)]) == expected
+
+
+def test_an_encoding_that_the_model_spoils_is_not_reused():
+    model = tiny.model("instructblip")
+
+    def spoil(_, __, output):
+        output.last_hidden_state.add_(1)
+
+    model.network.vision.register_forward_hook(spoil)
+    ask(model, [batch(0, PROMPTS[:1])])
     assert model.usage()["path"] == "plain"
+
+
+@pytest.mark.parametrize("family", ["smolvlm", "gemma3", "blip2"])
+def test_the_check_encodes_its_image_once(family):
+    network, passes = loaded(family).network, []
+    with next(network.vision.children()).register_forward_hook(lambda *_: passes.append(1)):
+        assert choose_route(network, batch(0), GREEDY).path == "fast"
+    assert len(passes) == 1
 
 
 def test_a_bad_first_batch_does_not_cost_the_run_its_fast_path():
