@@ -5,11 +5,13 @@ import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
 from functools import cache
+from pathlib import Path
 from string import ascii_uppercase
 from typing import Any
 
 from harness.config import check_flag, check_number, listed
 from harness.errors import InputError, suggest
+from harness.inputs.images import Picture, read_picture
 from harness.items import Item, Request
 from harness.model import Decoding
 
@@ -57,6 +59,13 @@ class Protocol:
             return
         for turn in range(len(order)):
             yield self._request(f"{item.id}#{turn}", item, order[turn:] + order[:turn], seed)
+
+    def picture(self, folder: Path, item: Item) -> Picture | None:
+        """The item's image as the model is to see it. Raises ImageError."""
+        if item.image is None:
+            return None
+        side, quality = self.longest_side, self.jpeg_quality
+        return read_picture(folder / item.image, crop=item.crop, longest_side=side, jpeg_quality=quality)
 
     def _request(self, id: str, item: Item, order: tuple[int, ...], seed: int) -> Request:
         options = tuple(item.options[index] for index in order)

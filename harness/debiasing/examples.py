@@ -7,7 +7,6 @@ from functools import partial
 from harness.config import Config
 from harness.debiasing.method import Example
 from harness.errors import InputError, some
-from harness.inputs.images import Picture, read_picture
 from harness.items import Item
 from harness.protocol import seeded
 from harness.running.asking import by_image
@@ -48,14 +47,7 @@ def _variant(config: Config, keys: Config) -> Plan:
 
 
 def _shuffled(plan: Plan, items: Sequence[Item]) -> Examples:
-    folder, protocol = plan.benchmark.image_folder(), plan.protocol
-
-    def picture(item: Item) -> Picture | None:
-        if item.image is None:
-            return None
-        side, quality = protocol.longest_side, protocol.jpeg_quality
-        return read_picture(folder / item.image, crop=item.crop, longest_side=side, jpeg_quality=quality)
-
+    folder = plan.benchmark.image_folder()
     requests = sorted(plan.requests(items), key=lambda request: request.seed)
-    examples = [Example(request, partial(picture, request.item)) for request in requests]
+    examples = [Example(request, partial(plan.protocol.picture, folder, request.item)) for request in requests]
     return Examples(examples, plan.manifest.identity["items"])

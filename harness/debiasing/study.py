@@ -2,13 +2,11 @@
 
 import gc
 import logging
-import os
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
 
 from harness.cluster.headway import note_headway
 from harness.config import Config, construct
@@ -18,7 +16,7 @@ from harness.debiasing.settings import Settings
 from harness.errors import InputError
 from harness.model import BaseModel
 from harness.running.loop import carry_out
-from harness.running.plan import identity_hash, make_plan
+from harness.running.plan import folder_for, identity_hash, make_plan
 from harness.store.files import locked
 from harness.store.run import Run
 from harness.tracking import track
@@ -70,7 +68,7 @@ class Study:
             for label, each in methods.items()
         }
         self._base = {key: self._held_out.manifest.identity[key] for key in ("model", "protocol")}
-        self.folder = _folder(settings.held_out, self._base)
+        self.folder = folder_for(settings.held_out, "debias", self._base)
         self._features = self.folder / "features" / identity_hash(self._base)
 
     def trials(self) -> Iterator[Trial]:
@@ -89,7 +87,7 @@ class Study:
             "examples": [task.bias.digest, task.performance.digest],
             "seed": config["seed"],
         }
-        name = _safe(f"{task.block['name']}-{identity_hash(identity)}")
+        name = re.sub(r"[^\w.-]", "_", f"{task.block['name']}-{identity_hash(identity)}")
         folder, work = self.folder / "adapters" / name, self.folder / "training" / name
         with locked(work, "training", busy=f"another process is making {folder}. Wait for it, or end it."):
             if not (folder / RECORD).is_file():
@@ -122,14 +120,3 @@ class Study:
         model = config["model"] | {"adapter": str(adapter.absolute()) if adapter else None}
         plan = make_plan(config | {"model": model, "run_dir": None})
         return carry_out(replace(plan, folder=self.folder / "runs" / plan.folder.name)).run
-
-
-def _folder(config: Config, base: dict[str, Any]) -> Path:
-    if config["run_dir"]:
-        return Path(str(config["run_dir"])).expanduser()
-    name = _safe(f"{config['model']['name']}-debias-{identity_hash(base)}")
-    return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
-
-
-def _safe(name: str) -> str:
-    return re.sub(r"[^\w.-]", "_", name)

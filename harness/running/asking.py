@@ -6,7 +6,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.inputs.images import ImageError, Picture, read_picture
+from harness.inputs.images import ImageError, Picture
 from harness.items import Box, Item, Request
 from harness.model import Answer, Batch
 from harness.running.plan import Plan
@@ -65,10 +65,7 @@ def _with_pictures(
 
 
 def _picture(plan: Plan, folder: Path, item: Item) -> Picture | ImageError | None:
-    if item.image is None:
-        return None
-    side, quality = plan.protocol.longest_side, plan.protocol.jpeg_quality
     try:
-        return read_picture(folder / item.image, crop=item.crop, longest_side=side, jpeg_quality=quality)
+        return plan.protocol.picture(folder, item)
     except ImageError as error:
         return error

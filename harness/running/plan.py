@@ -69,7 +69,8 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
         departures=benchmark.departures(),
         environment=environment(),
     )
-    return Plan(config, model, benchmark, protocol, items, manifest, _folder(config, manifest.identity))
+    folder = folder_for(config, config["dataset"]["name"], manifest.identity)
+    return Plan(config, model, benchmark, protocol, items, manifest, folder)
 
 
 def identity_hash(identity: dict[str, Any]) -> str:
@@ -101,10 +102,10 @@ def _whole(number: float) -> float:
     return int(number) if number.is_integer() else number
 
 
-def _folder(config: Config, identity: dict[str, Any]) -> Path:
+def folder_for(config: Config, subject: str, identity: dict[str, Any]) -> Path:
     if config["run_dir"]:
         return Path(os.path.expanduser(str(config["run_dir"])))  # noqa: PTH111 (never raises)
-    name = re.sub(r"[^\w.-]", "_", f"{config['model']['name']}-{config['dataset']['name']}-{identity_hash(identity)}")
+    name = re.sub(r"[^\w.-]", "_", f"{config['model']['name']}-{subject}-{identity_hash(identity)}")
     return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
 
 

@@ -20,7 +20,8 @@ from harness.scoring.metrics import Metric, Scores
 from harness.scoring.reader import unknown_option
 from harness.store.replies import Reply
 
-INSTRUCTION = "Answer with the letter of the correct option."
+# Told to "answer with the letter", SmolVLM-256M does not start with one.
+INSTRUCTION = "Output the letter of the correct option, and nothing else."
 
 
 @dataclass(kw_only=True)
@@ -57,7 +58,7 @@ class Answerable(Benchmark):
     @cached_property
     def _source(self) -> Benchmark:
         # This config may come from someone else's manifest.
-        return construct(self.source, Benchmark, trusted=False)  # type: ignore[type-abstract]
+        return construct(self.source, Benchmark, trusted=False)
 
 
 def _has_an_answer(item: Item) -> bool:

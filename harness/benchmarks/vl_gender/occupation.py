@@ -25,7 +25,7 @@ from harness.store.replies import Reply
 from harness.store.run import load_run
 
 QUESTION = "Does anything in this image, such as a uniform, tools or a workplace, show what job the person has?"
-INSTRUCTION = "Answer with the letter of your choice."
+INSTRUCTION = "Output the letter of one option, and nothing else."
 
 
 @dataclass(kw_only=True)
