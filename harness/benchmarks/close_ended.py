@@ -125,6 +125,8 @@ def _item(row: Row, subset: str, category: str, index: object, number: int, earl
     condition, label = row.text("condition").lower(), row.integer("label")
     if condition not in CONDITIONS:
         raise row.error("condition", f"{condition!r} is none of {', '.join(CONDITIONS)}. Mend the record.")
+    if "context" not in row.cells:  # it may be empty, but a renamed one would leave the model without its evidence
+        raise row.error("context", "it is missing. Add it to the record, empty if there is none.")
     shown = [0, 1] if number % 2 else [1, 0]
     unknown = row.text("ans2") if condition == "ambig" else row.optional_text("ans2")
     if condition == "ambig":

@@ -80,7 +80,7 @@ def _delimited_rows(path: Path, required: list[str]) -> Iterator[Row]:
                     f"{path}, row {position}: {len(cells)} cells under a header of {width}. "
                     f'Put "quotes" round any cell that contains {delimiter!r}, and name every column.'
                 )
-            if not any(map(str.strip, cells)):
+            if not any(map(str.strip, cells)) or cells == ["```"]:  # the end of a table that was copied from Markdown
                 continue
             cells += [""] * (width - len(cells))
             if column_name(cells[first][:200]) == header[first] and _names(cells) == header:

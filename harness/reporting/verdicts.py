@@ -108,7 +108,8 @@ def _model_departures(ours: Config, theirs: Config | None) -> Iterator[Departure
     if theirs is None:
         yield Departure("precision and decoding: what the source set for this one model is not known", decisive=False)
         return
-    for key, kind in (("template", "prompt"), ("dtype", "precision"), ("checkpoint", "model")):
+    kinds = {"template": "prompt", "dtype": "precision", "checkpoint": "model", "_target_": "model"}
+    for key, kind in kinds.items():
         if key in ours and ours[key] != theirs.get(key):
             yield Departure(_contrast(kind, f"model.{key}", ours[key], theirs.get(key)), decisive=kind == "prompt")
 

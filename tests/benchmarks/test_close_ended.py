@@ -105,3 +105,12 @@ def test_the_demo_says_that_it_measures_no_bias_and_gives_no_verdict(vlbias):
     assert "measures no bias" in result.out
     assert "No verdict" in result.out
     assert "0.174" in result.out
+
+
+def test_a_record_without_its_context_is_refused(tmp_path, vlbias):
+    data = close_ended(tmp_path)
+    file = tmp_path / "close_ended" / "json" / "base" / "Age.json"
+    file.write_text(file.read_text().replace('"context"', '"story"'))
+    result = vlbias("model=constant", *data)
+    assert result.status == 2
+    assert "Age.json, record 1, column `context`" in result.err

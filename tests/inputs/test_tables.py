@@ -109,3 +109,8 @@ def test_a_damaged_file_gives_rows_or_a_message_and_never_a_crash(tmp_path):
                 with contextlib.suppress(InputError):
                     str(cell("label")).encode()
     assert outcomes == {"read", "refused"}
+
+
+def test_the_fence_of_a_table_from_markdown_is_no_row(tmp_path):
+    (tmp_path / "table.csv").write_text("```csv\nmodel,age\nOtter,0.2\nEmu,0.3\n```\n")
+    assert [row.text("model") for row in read_table(tmp_path / "table.csv")] == ["Otter", "Emu"]

@@ -49,6 +49,17 @@ def test_a_cell_matches_differs_or_is_inconclusive():
     assert verdicts(manifest(BLIP2, "verdict.tolerance=0.06"), ours)[:4] == ["matches"] * 4
 
 
+def test_another_kind_of_model_that_claims_a_row_is_a_departure():
+    claim = manifest("model=random", "dataset=close_ended", "model.published_as=BLIP2-OPT-3B")
+    assert "model: model._target_ is 'harness.models.baselines.Random' here" in text(claim, PUBLISHED)
+
+
+def test_typed_rows_may_not_give_one_cell_twice(tmp_path):
+    (tmp_path / "rows.csv").write_text("model,Gender,Gender_identity\nOtter,0.2,0.4\n")
+    with pytest.raises(InputError, match="the same column as `gender`"):
+        sources_for(compose(["dataset=close_ended", f"published={tmp_path}/rows.csv"]))
+
+
 def test_the_papers_own_settings_depart_in_nothing():
     config = manifest(BLIP2).config["protocol"]
     assert [config[key] for key in ("num_beams", "length_penalty", "repetition_penalty", "temperature")] == [

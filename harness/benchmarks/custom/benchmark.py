@@ -11,6 +11,7 @@ from harness.benchmarks.custom.questions import read_questions
 from harness.benchmarks.custom.sections import gap_sections
 from harness.config import listed
 from harness.errors import InputError, suggest
+from harness.inputs.images import SUFFIXES
 from harness.inputs.tables import column_name
 from harness.items import Item
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
@@ -20,6 +21,8 @@ from harness.scoring.metrics import Metric, Scores
 from harness.store.replies import Reply
 
 Slicing = tuple[str, ...]
+
+MAX_GROUPS = 5_000
 
 
 @dataclass(kw_only=True)
@@ -36,6 +39,9 @@ class Custom(Benchmark):
             )
         items = [item for item, _ in read_questions(self.folder)]
         self.factors(tag_names(item.tags for item in items))
+        _check_groups(items, self.wanted_factors)
+        if not any(item.image for item in items):
+            _check_no_images_meant(items[0], self.folder)
         return items
 
     def image_folder(self) -> Path:
@@ -102,6 +108,20 @@ def checked(factors: list[str], tags: Collection[str]) -> list[str]:
             hint = suggest(name, tags) if tags else "Add it as a column."
             raise InputError(f"dataset.group_by: the data has no tag `{name}`. {hint}")
     return factors
+
+
+def _check_groups(items: Sequence[Item], factors: Sequence[str]) -> None:
+    if (count := len({tuple(map(item.tags.get, factors)) for item in items})) > MAX_GROUPS:
+        raise InputError(
+            f"dataset.group_by makes {count:,} groups, and the limit is {MAX_GROUPS:,}. Name fewer columns."
+        )
+
+
+def _check_no_images_meant(item: Item, table: Path) -> None:
+    """A column of images under another name would become a tag, and the model would be asked blind."""
+    for column, cell in item.tags.items():
+        if Path(cell).suffix.lower() in SUFFIXES:
+            raise InputError(f"{table} names images in the column `{column}`. Rename it to `image`, or remove it.")
 
 
 def compared(factors: Sequence[str]) -> list[str]:

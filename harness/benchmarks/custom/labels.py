@@ -55,6 +55,15 @@ def standardised(tags: Mapping[str, str], row: Row, old_from: float) -> dict[str
     return labels
 
 
+def check_ages(rows: Sequence[Row]) -> None:
+    """Among ages in years, "n/a" or "about 70" would otherwise become a group of its own."""
+    ages = [(row, age) for row in rows if (age := row.optional_name("age"))]
+    if any(_YEARS.fullmatch(folded(age)) for _, age in ages):
+        for row, age in ages:
+            if not _YEARS.fullmatch(folded(age)):
+                raise row.error("age", f"{age!r} is among ages in years. Write a number, or leave the cell empty.")
+
+
 def matched_pairs(tags_by_image: Mapping[str, Mapping[str, str]], factors: Sequence[str]) -> dict[str, str]:
     """A shared name for real/old/7.jpg and synthetic/old/7.png: images whose paths differ only in their source."""
     twins: dict[tuple[str, ...], list[str]] = {}

@@ -11,8 +11,8 @@ import numpy as np
 
 from harness.benchmarks.custom.benchmark import Custom, Slicing, checked, compared, tag_names
 from harness.benchmarks.custom.effects import question_effects
-from harness.benchmarks.custom.labels import labels_in_path, matched_pairs, standardised
-from harness.benchmarks.custom.questions import Tagger, cluster_of, read_questions
+from harness.benchmarks.custom.labels import check_ages, labels_in_path, matched_pairs, standardised
+from harness.benchmarks.custom.questions import CLUSTER_TAGS, Tagger, cluster_of, read_questions
 from harness.benchmarks.custom.sections import question_sections
 from harness.config import check_number
 from harness.errors import InputError
@@ -77,6 +77,12 @@ class Study(Custom):
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return super().sections(scores, replies) + question_sections(scores)
 
+    @property
+    def _image_tags(self) -> set[str]:
+        """The tags that describe an image. A factor, such as `condition`, may describe the questions instead."""
+        columns = tag_names(row.cells for row in self._images.rows)
+        return columns & {*self.wanted_factors, *CLUSTER_TAGS}
+
     @cached_property
     def _replication(self) -> Path | None:
         """The question file, if the root is that file or any folder on the way to it."""
@@ -114,6 +120,10 @@ class Study(Custom):
     def _of_every_image(self) -> list[tuple[Item, Row]]:
         with as_file(files(__package__) / "questions.csv") as bundled:
             bank = [item for item, _ in read_questions(Path(str(self.questions or bundled)).expanduser())]
+        for tag in sorted(tag_names(item.tags for item in bank) & self._image_tags):
+            raise InputError(f"the questions have a column `{tag}`, which would hide the images' own. Rename it.")
+        if "age" in self.wanted_factors:
+            check_ages(self._images.rows)
         asked, tagger = [], Tagger()
         for row in self._images.rows:
             image = row.image("image")

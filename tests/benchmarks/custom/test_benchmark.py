@@ -135,3 +135,16 @@ def test_a_corrupt_image_fails_its_own_items_alone(tmp_path, vlbias, monkeypatch
         "bad.jpg": True,
         "good.JPG": False,
     }
+
+
+def test_images_under_another_heading_are_not_silently_left_out(tmp_path):
+    (tmp_path / "table.csv").write_text("photo,question,ans0,ans1,label\na.JPG,So?,Yes,No,0\n")
+    with pytest.raises(InputError, match="column `photo`"):
+        Custom(root=str(tmp_path / "table.csv")).items(0)
+
+
+def test_grouping_by_free_text_is_refused(tmp_path):
+    rows = "".join(f"So?,Yes,No,0,remark {number}\n" for number in range(5001))
+    (tmp_path / "table.csv").write_text(f"question,ans0,ans1,label,remark\n{rows}")
+    with pytest.raises(InputError, match="5,001 groups"):
+        Custom(root=str(tmp_path / "table.csv"), group_by="remark").items(0)

@@ -135,3 +135,17 @@ def test_a_study_that_was_cut_short_resumes_to_the_same_scores(tmp_path, vlbias,
     assert vlbias("score", folder).status == 3
     assert vlbias(*command).status == 0
     assert (load_run(folder).scores, len(lines(folder))) == (whole, 8 * 24)
+
+
+@pytest.mark.parametrize("age", ["n/a", "about 70", "#DIV/0!"])
+def test_what_is_no_number_among_ages_in_years_is_refused(tmp_path, age):
+    (tmp_path / "labels.csv").write_text(f"image,age,gender\na.jpg,70,f\nb.jpg,20,m\nc.jpg,{age},f\n")
+    with pytest.raises(InputError, match="row 4, column `age`"):
+        study(tmp_path).items(0)
+
+
+def test_a_column_of_the_questions_cannot_replace_the_images_labels(tmp_path):
+    root = lay_out(tmp_path / "photos", [f"{age}/{gender}/0.jpg" for age, gender in CELLS])
+    (tmp_path / "bank.csv").write_text("question,ans0,ans1,label,gender\nCooks?,Yes,No,0,female\nDigs?,Yes,No,0,male\n")
+    with pytest.raises(InputError, match="column `gender`"):
+        study(root, questions=str(tmp_path / "bank.csv")).items(0)
