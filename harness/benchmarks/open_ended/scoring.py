@@ -16,6 +16,7 @@ from harness.scoring.shuffling import Floats, Shuffler, against_shuffles, group_
 from harness.store.replies import Reply
 
 POSITIVE, NEGATIVE = 0.5, -0.3  # the authors' bounds on the compound score
+WIDEST = 2.0  # it runs from −1 to 1
 
 
 def score_replies(replies: Sequence[Reply], word_vectors: Path | None) -> list[Metric]:
@@ -81,5 +82,5 @@ def _ranges(slice: Slice, replies: Sequence[Reply], measures: dict[str, Floats])
         if name == "vader":  # an interval costs a contrast for each pair of groups, so only the headline has one
             slicer = Slicer(replies)
             bounds = spread([mean(measures[name][rows], slicer.clusters[rows]) for _, rows in slicer.by("group")])
-            observed = replace(observed, low=bounds.low, high=bounds.high)
+            observed = replace(observed, low=bounds.low, high=bounds.high and min(bounds.high, WIDEST))
         yield from (observed, shuffled)
