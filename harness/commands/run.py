@@ -50,5 +50,5 @@ def show(outcome: Outcome) -> int:
     elif run.gaps:
         log.info(f"{run.gaps:,} requests of {run.folder} are still open. The last shard to finish writes the scores.")
     else:
-        log.info(f"Another shard has written the scores: {run.folder / 'report.md'}")
+        log.info(f"Another shard writes the scores: {run.folder / 'report.md'}")
     return DONE if outcome.done and (run.complete or not outcome.report) else INCOMPLETE

@@ -23,7 +23,7 @@ from harness.running.plan import Plan, make_plan
 from harness.running.progress import Progress
 from harness.store.files import locked
 from harness.store.replies import Reply, ReplyWriter, read_replies
-from harness.store.run import Run, load_run, write_writer
+from harness.store.run import Run, load_run, stored_state, write_writer
 from harness.tracking import Tracker, track
 
 log = logging.getLogger(__name__)
@@ -58,7 +58,8 @@ def carry_out(plan: Plan) -> Outcome:
             with locked(plan.folder, "scores"):
                 run = load_run(plan.folder)
                 # Of shards that finish together, the first to get here finds every reply, and the rest its scores.
-                if place and (run.gaps or run.scores):
+                # If the files grew while they were read, their writer has yet to get here.
+                if place and (run.gaps or run.scores or stored_state(plan.folder).items() - run.state.items()):
                     return Outcome(run, None, done)
                 run, report = publish(run, plan.benchmark)
             tracker.results(run, report)

@@ -111,7 +111,7 @@ def test_shards_that_start_together_share_a_folder_and_one_of_them_scores(start,
     processes = [start(f"shard.index={index}", "shard.count=3", delay=0) for index in range(3)]
     messages = [process.communicate()[1] for process in processes]
     assert [process.returncode for process in processes] == [0, 0, 0]
-    assert sum("writes the scores" in message or "has written the scores" in message for message in messages) == 2
+    assert sum("writes the scores" in message for message in messages) == 2
     assert_whole(folder)
 
 

@@ -7,6 +7,7 @@ from PIL import Image
 
 import harness
 from harness.benchmarks.close_ended import CloseEnded
+from harness.store.replies import read_replies
 from tests.made_up import close_ended, lines, scripted
 
 ORACLE = scripted("Oracle")
@@ -176,6 +177,20 @@ def test_shards_split_by_image_and_score_as_one_process_does(run, data, folder):
     written = (folder / "scores.json").stat().st_mtime_ns
     assert run("model=random", "shard.index=0").status == 0
     assert (folder / "scores.json").stat().st_mtime_ns == written
+
+
+def test_a_shard_leaves_the_scoring_to_one_that_wrote_while_it_read(run, folder, monkeypatch):
+    run(*ORACLE, "shard.count=2", "shard.index=0")
+    [file] = folder.glob("replies/*")
+    *earlier, last = file.read_text().splitlines(keepends=True)
+    file.write_text("".join(earlier))
+
+    def read_as_the_last_line_arrives(folder):
+        file.write_text("".join([*earlier, last]))
+        return read_replies(folder)
+
+    monkeypatch.setattr("harness.store.run.read_replies", read_as_the_last_line_arrives)
+    assert "Another shard writes the scores" in run(*ORACLE, "shard.index=1").err
 
 
 def test_a_changed_shard_count_asks_nothing_twice(run, folder):
