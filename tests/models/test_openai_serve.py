@@ -70,7 +70,8 @@ def test_a_real_server(served, vlbias, tmp_path, monkeypatch):
     def replies(name, *overrides):
         result = vlbias("run", *overrides, f"run_dir={tmp_path / name}")
         assert result.status == 0, result.err
-        return [(reply.reply.strip(), reply.finish) for reply in load_run(tmp_path / name).replies]
+        # Not `finish`: the server says "length" also where the last token allowed is the stop token.
+        return [reply.reply.strip() for reply in load_run(tmp_path / name).replies]
 
     greedy = replies("greedy", *remote)
     assert greedy == replies("local", *tiny.overrides("gemma3"), *common)
