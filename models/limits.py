@@ -39,7 +39,7 @@ def limits_for(network: Network, images: int | None = None) -> Limits:
     return Limits(
         images=images or (16 if on_cpu else 128),
         requests=32,
-        encoded=fitting(0.25, 256 << 20, 2 if on_cpu else 16),
+        encoded=1 if on_cpu else fitting(0.25, 256 << 20, 16),  # one image fills a CPU, and two only cost page faults
         prefilled=fitting(0.2, 48 * config.hidden_size * size, 1024 if on_cpu else 8192),
         logits=fitting(0.2, 32 * config.vocab_size, 128 if on_cpu else 1024),
         cached=fitting(0.6, 2 * config.num_hidden_layers * heads * width * size, 1 << 30),

@@ -161,7 +161,7 @@ def measure(options: argparse.Namespace) -> Iterator[list[object]]:
     if set(options.rows) - {"beams"}:
         yield from measure_model(loaded(options.model), batches, letters, options)
     if "beams" in options.rows:
-        model, some = loaded(options.beam_model), batches[: max(1, options.images // 3)]
+        model, some = loaded(options.beam_model), batches[: max(1, options.images // 6)]
         plain = time_plain(some, functools.partial(generate, model.network, decoding=BEAMS), options.every)
         work = f"Close-ended, 3 sampled beams, 32 tokens ({options.beam_model})"
         yield row(work, 3, plain, time_fast(model, some, BEAMS), alike=False)
@@ -204,9 +204,9 @@ def main() -> None:
     parser.add_argument("--beam-model", default="blip2-200m", help="the same, for the beams row")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dtype", default="float32", choices=devices.DTYPES)
-    parser.add_argument("--images", type=positive, default=24, help="beams take a third, and letters a twelfth")
+    parser.add_argument("--images", type=positive, default=24, help="beams take a sixth, and letters a twelfth")
     parser.add_argument("--every", type=positive, default=1, help="time the plain loop on each nth request only")
-    parser.add_argument("--letters-every", type=positive, default=5, help="the same, further, for the letters row")
+    parser.add_argument("--letters-every", type=positive, default=7, help="the same, further, for the letters row")
     options = parser.parse_args()
     rows = []
     try:

@@ -23,7 +23,7 @@ def test_every_row_is_measured_with_the_same_replies(scripts, monkeypatch, capsy
     bench.main()
     rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in capsys.readouterr().out.splitlines()[4:]]
     assert [row[-2] for row in rows] == ["2.5×", "4×", "5×", "under 10%", "15×", "3×"]
-    assert [row[-1] for row in rows] == ["1 of 1", "1 of 1", "–", "", "4 of 4", "–"]
+    assert [row[-1] for row in rows] == ["1 of 1", "1 of 1", "–", "", "3 of 3", "–"]
 
 
 @pytest.mark.parametrize(("shape", "billions"), [("blip2-200m", 0.2), ("blip2-opt-2.7b", 3.74), ("gemma3-4b", 4.3)])
