@@ -4,13 +4,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from harness.benchmark import Benchmark
 from harness.comparing.layout import PublishedRow, chosen_columns, default_columns, published_rows, with_headline
-from harness.comparing.pairing import Pair, Scored, pair
+from harness.comparing.pairing import Pair, on_items, overlap
 from harness.reporting.document import Section
 from harness.reporting.published import Column, sources_for
 from harness.results import reopen, scores_of
 from harness.scoring.metrics import Scores
 from harness.store.manifest import Manifest
+from harness.store.run import Run
 
 
 @dataclass(frozen=True)
@@ -48,15 +50,11 @@ def side_by_side(
     sources = sources_for(manifests[0].config | {"published": published})
     claimed = [manifest.config["model"].get("published_as") for manifest in manifests]
 
-    paired, own_sections = None, []
+    paired, own_sections = None, list[Section]()
     if len(folders) == 2:
-        first, second = (_scored(folder, trusted) for folder in folders)
-        scores, paired = [first.scores, second.scores], pair(first, second)
-        if type(first.benchmark) is type(second.benchmark):
-            both = (paired.first, paired.second) if isinstance(paired, Pair) else scores
-            own_sections = first.benchmark.comparison(*both)
+        scores, paired, own_sections = _two(*(reopen(folder, trusted=trusted) for folder in folders))
     else:  # one at a time, so that memory does not grow with their number
-        scores = [_figures_alone(_scored(folder, trusted).scores) for folder in folders]
+        scores = [_figures_alone(*reopen(folder, trusted=trusted)) for folder in folders]
 
     columns = chosen_columns(scores, metric, tag) if metric or tag else default_columns(scores, sources, claimed)
     return SideBySide(
@@ -69,12 +67,27 @@ def side_by_side(
     )
 
 
-def _scored(folder: Path, trusted: bool) -> Scored:
-    run, benchmark = reopen(folder, trusted=trusted)
-    return Scored(run, benchmark, scores_of(run, benchmark))
+def _two(*opened: tuple[Run, Benchmark]) -> tuple[list[Scores], Pair | str, list[Section]]:
+    (first, benchmark), (second, other_benchmark) = opened
+    shared = overlap(first, second)
+    paired: Pair | str
+    if isinstance(shared, str):
+        whole = compared = [_figures_alone(*one) for one in opened]
+        paired = shared
+    else:
+        whole, compared = [], []
+        for run, scorer in opened:
+            part = on_items(run, shared.items)
+            figures = _figures_alone(run, scorer) if len(part.replies) < len(run.replies) else None
+            compared.append(scores_of(part, scorer))
+            whole.append(figures or compared[-1])
+        paired = Pair(compared[0], compared[1], shared.notes)
+    return whole, paired, benchmark.comparison(*compared) if type(benchmark) is type(other_benchmark) else []
 
 
-def _figures_alone(scores: Scores) -> Scores:
+def _figures_alone(run: Run, benchmark: Benchmark) -> Scores:
+    """Without each cluster's share in each metric, which only pairing needs, and which takes much memory."""
+    scores = scores_of(run, benchmark)
     return replace(scores, metrics=[replace(metric, estimate=None) for metric in scores.metrics])
 
 

@@ -1,9 +1,8 @@
 """Two runs on the items that both answered."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence, Set
+from dataclasses import dataclass, replace
 
-from harness.benchmark import Benchmark
 from harness.errors import some
 from harness.protocol import PROMPT_KEYS
 from harness.reporting.published import Column
@@ -14,10 +13,9 @@ from harness.store.run import Run
 
 
 @dataclass(frozen=True)
-class Scored:
-    run: Run
-    benchmark: Benchmark
-    scores: Scores
+class Overlap:
+    items: Set[str]
+    notes: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -37,13 +35,13 @@ class Pair:
         return corrected(gaps)
 
 
-def pair(first: Scored, second: Scored) -> Pair | str:
-    """The two scored on their shared items, or the reason why they cannot be."""
-    ours, theirs = _answered(first.run), _answered(second.run)
+def overlap(first: Run, second: Run) -> Overlap | str:
+    """The items that both answered, or the reason why the runs cannot be paired."""
+    ours, theirs = _answered(first), _answered(second)
     shared = ours.keys() & theirs.keys()
     if not shared:
         return "Not paired: no item has a reply in both runs."
-    manifests = first.run.manifest, second.run.manifest
+    manifests = first.manifest, second.manifest
     same_items = manifests[0].identity.get("items", 0) == manifests[1].identity.get("items", 1)
     prompted_alike = all(len({str(m.config["protocol"].get(key)) for m in manifests}) == 1 for key in PROMPT_KEYS)
     # An id is only a place in a file, so another copy of the data can use it for another question.
@@ -59,7 +57,7 @@ def pair(first: Scored, second: Scored) -> Pair | str:
             "The runs differ in both their items and their prompts. The shared items have the same ids, images, "
             "right answers and slices, but the wording of their questions could not be checked."
         )
-    return Pair(_rescored(first, shared), _rescored(second, shared), notes)
+    return Overlap(shared, notes)
 
 
 def _item(reply: Reply) -> str:
@@ -81,8 +79,5 @@ def _alike(one: Reply, other: Reply, *, by_prompt: bool) -> bool:
     )
 
 
-def _rescored(scored: Scored, items: set[str]) -> Scores:
-    replies = [reply for reply in scored.run.replies if _item(reply) in items]
-    if len(replies) == len(scored.run.replies):
-        return scored.scores
-    return Scores(scored.run.complete, scored.benchmark.score(replies))
+def on_items(run: Run, items: Set[str]) -> Run:
+    return replace(run, replies=[reply for reply in run.replies if _item(reply) in items])
