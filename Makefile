@@ -23,11 +23,11 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy harness models
-	@if command -v shellcheck >/dev/null; then shellcheck -x slurm/*.sh containers/*.sh .ci/run; \
+	@if command -v shellcheck >/dev/null; then shellcheck -x slurm/*.sh .ci/run; \
 	else echo "shellcheck is not installed: the shell scripts were not checked"; fi
 
 bench: setup
 	$(BIN)/python scripts/bench.py
 
 lock:
-	containers/lock.sh $(BIN)/python > requirements.lock
+	$(BIN)/python containers/lock.py > requirements.new && mv requirements.new requirements.lock

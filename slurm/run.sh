@@ -54,7 +54,7 @@ load_site() {
 
 # Make this array task a shard. Only a whole array can tell a new run how many there are.
 add_shard() {
-    [[ $subcommand == run ]] || refuse "only a run can be sharded. Submit '$subcommand' without --array."
+    [[ $subcommand =~ ^(run|judge)$ ]] || refuse "only run and judge can be sharded. Submit '$subcommand' without --array."
     [[ " ${arguments[*]}" != *' shard.index='* ]] || refuse "--array sets shard.index. Leave out one of the two."
     arguments+=("shard.index=$SLURM_ARRAY_TASK_ID")
     if ((${SLURM_ARRAY_TASK_MAX:?} + 1 == ${SLURM_ARRAY_TASK_COUNT:?})); then

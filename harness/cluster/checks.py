@@ -73,9 +73,8 @@ def _cache(config: Config) -> Iterator[Check]:
 def _data(config: Config) -> Iterator[Check]:
     plan = make_plan(config, model=BaseModel())  # not the real model, whose faults have lines of their own
     images = len({item.image for item in plan.items if item.image})
-    yield "data", True, f"{len(plan.items):,} items on {images:,} images under {plan.benchmark.image_folder()}"
-    for departure in plan.manifest.departures:
-        yield "data counts", False, f"{departure.rstrip('.')}. To compare with the paper: {plan.benchmark.origin}"
+    found = f"{len(plan.items):,} items on {images:,} images under {plan.benchmark.image_folder()}"
+    yield "data", True, "\n".join([found, *plan.manifest.notes, *plan.manifest.departures])
 
 
 def _runs(config: Config) -> Iterator[Check]:

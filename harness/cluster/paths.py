@@ -26,7 +26,7 @@ def candidates(arguments: Sequence[str]) -> list[str]:
     except argparse.ArgumentError:
         return []
     overrides = [word for word in rest if re.match(r"[+~]*[\w.@/]+=", word) and not word.startswith(("/", "."))]
-    found: list[object] = []
+    found: list[object] = ["runs"]  # the default, which is often a link to a larger disk
     for word in rest:
         with suppress(InputError, OSError, ValueError):
             manifest = Manifest.read(Path(word))
@@ -39,9 +39,10 @@ def candidates(arguments: Sequence[str]) -> list[str]:
 def _configs(overrides: Sequence[str], folders: Sequence[str]) -> list[object]:
     with suppress(InputError):
         return [compose(one, folders) for one in sweep(overrides, folders)]
-    # Some command has keys of its own. The groups that it chooses, and each value without its quotes, still count.
+    # The command has keys of its own, or a second config under a prefix, like debias's accuracy.dataset=….
     found: list[object] = [override.partition("=")[2].strip("'\"") for override in overrides]
-    for override in overrides:
+    unprefixed = [re.sub(r"^(\+*)\w+\.", r"\1", override) for override in overrides]
+    for override in dict.fromkeys(["seed=0", *overrides, *unprefixed]):  # the first brings the defaults
         with suppress(InputError):
             found.append(compose([override], folders))
     return found

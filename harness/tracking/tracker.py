@@ -14,7 +14,7 @@ from harness.errors import InputError
 from harness.reporting.document import Report
 from harness.store.manifest import Manifest
 from harness.store.run import Run
-from harness.tracking import content
+from harness.tracking.content import summary, tables
 from harness.tracking.mode import choose_mode
 
 if TYPE_CHECKING:
@@ -53,8 +53,8 @@ class Tracker:
             private = report.real_people or self._config.get("report", {}).get("individuals")
             with_replies = not private or self._settings.get("replies_about_real_people") is True
             whole = self._run(WHOLE)
-            whole.summary.update(content.summary(run, run.scores))
-            grids = content.tables(run, run.scores, report, with_replies=with_replies)
+            whole.summary.update(summary(run, run.scores))
+            grids = tables(run, run.scores, report, with_replies=with_replies)
             whole.log({
                 name: wandb.Table(columns=list(header), data=[list(row) for row in rows])
                 for name, (header, rows) in grids.items()

@@ -1,6 +1,5 @@
 """A real SLURM of one node on loopback, with two pretend GPUs."""
 
-import getpass
 import os
 import socket
 import subprocess
@@ -15,12 +14,10 @@ from tests.tools import require
 
 CONF = """
 ClusterName=test
-SlurmctldHost={host}(127.0.0.1)
+SlurmctldHost={host}({address})
 SlurmctldPort={ports[0]}
 SlurmdPort={ports[1]}
 CommunicationParameters=NoInAddrAny,NoCtldInAddrAny
-SlurmUser={user}
-SlurmdUser={user}
 AuthInfo=socket={folder}/munge.socket,cred_expire=5
 StateSaveLocation={folder}/state
 SlurmdSpoolDir={folder}/spool
@@ -36,7 +33,7 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 KillWait=5
 GresTypes=gpu
-NodeName={host} NodeAddr=127.0.0.1 CPUs=16 RealMemory=200000 Gres=gpu:a40:1,gpu:h100:1
+NodeName={host} NodeAddr={address} CPUs=16 RealMemory=200000 Gres=gpu:a40:1,gpu:h100:1
 PartitionName=general Nodes=ALL Default=YES State=UP
 """
 
@@ -52,10 +49,10 @@ def wait_until(condition, what, seconds=120):
 def running_slurm():
     """Yields the path of its slurm.conf."""
     programs = {name: require(name) for name in ("munged", "slurmctld", "slurmd", "sinfo", "scancel", "squeue")}
-    # SLURM listens on whatever the host's name resolves to.
-    if os.geteuid() or not socket.gethostbyname(socket.gethostname()).startswith("127.0.0.1"):
+    address = socket.gethostbyname(socket.gethostname())  # SLURM listens on nothing else
+    if os.geteuid() or not address.startswith("127."):
         stop = pytest.fail if os.environ.get("VLBIAS_REQUIRE_TOOLS") else pytest.skip
-        stop("a private SLURM needs root, and a host name that resolves to 127.0.0.1")
+        stop("a private SLURM needs root, and a host name that resolves to loopback")
 
     with ExitStack() as stack:
         # Not pytest's folder: munged wants its socket at a short path that all can reach.
@@ -67,7 +64,7 @@ def running_slurm():
         (folder / "key").write_bytes(os.urandom(128))
         (folder / "gres.conf").write_text("Name=gpu Type=a40 File=/dev/null\nName=gpu Type=h100 File=/dev/zero\n")
         conf, host = folder / "slurm.conf", socket.gethostname().partition(".")[0]
-        conf.write_text(CONF.format(host=host, ports=_free_ports(2), user=getpass.getuser(), folder=folder))
+        conf.write_text(CONF.format(host=host, address=address, ports=_free_ports(2), folder=folder))
         env = {"SLURM_CONF": str(conf), "PATH": os.defpath}
 
         def start(name, *flags):

@@ -29,9 +29,11 @@ def test_every_fault_is_named_with_its_remedy(host, demo_copy):
         assert remedy in done.stdout
 
 
-def test_other_counts_and_old_versions_are_faults(demo_copy, monkeypatch):
+def test_old_versions_are_faults_and_other_counts_are_named(demo_copy, monkeypatch):
     monkeypatch.setattr(metadata, "requires", lambda name: ["numpy<1", "absent", "optional; extra == 'dev'"])
     config = compose(["model=constant", "dataset=close_ended", f"dataset.root='{demo_copy}'", "wandb.mode=disabled"])
-    faults = "\n".join(f"{what}: {detail}" for what, fine, detail in all_checks(config) if not fine)
+    checks = {what: (fine, detail) for what, fine, detail in all_checks(config)}
+    fine, faults = checks["versions"]
+    assert not fine
     assert "numpy<1 is needed" in faults and "absent is needed" in faults and "optional" not in faults
-    assert "data counts" in faults and "98,994" in faults
+    assert "60 items on 12 images" in checks["data"][1] and "98,994" in checks["data"][1]

@@ -6,12 +6,11 @@ import os
 import re
 import shutil
 import subprocess
-from importlib import metadata
 
 import pytest
-from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
+from containers.lock import declared
 from tests.cluster.conftest import PROJECT
 from tests.tools import require
 
@@ -76,9 +75,6 @@ def test_the_lock_pins_every_dependency_within_its_range():
     lines = [line for line in (PROJECT / "requirements.lock").read_text().splitlines() if not line.startswith("#")]
     locked = {canonicalize_name(name): version for name, version in (line.split("==") for line in lines)}
     assert "+" not in locked["torch"]
-    for requirement in map(Requirement, metadata.requires("vlbias-harness")):
-        if requirement.name != "vlbias-harness":
-            version = locked.get(canonicalize_name(requirement.name))
-            assert version and requirement.specifier.contains(version, prereleases=True), (
-                f"run `make lock`: {requirement}"
-            )
+    for need in declared():
+        version = locked.get(canonicalize_name(need.name))
+        assert version and version in need.specifier, f"run `make lock`: {need}"

@@ -1,4 +1,5 @@
 import shlex
+import sys
 
 import pytest
 
@@ -25,6 +26,13 @@ def test_a_dry_run_needs_no_image_and_prints_commands_that_bash_can_read(host):
     assert not any(host.folder.iterdir())
 
 
+def test_the_checks_look_in_the_site_s_hub_cache(host):
+    host.env["VLBIAS_SITE"].write_text(f"HF_HOME={host.root}/hf")
+    program = "from harness.commands.main import main; main(['submit', '--dry-run', 'model=constant']);"
+    done = host.run(sys.executable, "-c", program + "import huggingface_hub.constants as c; print(c.HF_HOME)")
+    assert done.stdout.splitlines()[-1] == f"{host.root}/hf"
+
+
 def test_a_sharded_run_is_resumed_as_the_same_array(host):
     overrides = ["model=constant", f"run_dir={host.folder / 'out'}"]
     assert host.vlbias(*overrides, "shard.count=3", "shard.index=0").returncode == 0
@@ -32,6 +40,13 @@ def test_a_sharded_run_is_resumed_as_the_same_array(host):
     assert not any("array" in flag for flag in plan_jobs([*overrides, "shard.index=2"], [])[0].flags)
     with pytest.raises(InputError, match="holds another run"):
         plan_jobs([*overrides, "seed=1"], [])
+
+
+def test_a_profile_that_is_not_yaml_is_named(tmp_path):
+    (tmp_path / "cluster").mkdir()
+    (tmp_path / "cluster" / "mine.yaml").write_text("```yaml\npartition: general\n```\n")
+    with pytest.raises(InputError, match=r"mine\.yaml.*line 1"):
+        plan_jobs(["model=constant", "cluster=mine"], [tmp_path])
 
 
 @pytest.mark.parametrize(

@@ -45,7 +45,18 @@ def test_the_command_runs_in_a_clean_container_and_no_token_shows(host):
 
 def test_what_yaml_variables_and_links_name_is_bound(host):
     disk = host.root / AWKWARD
-    names = ("store/close_ended", "data", "hub/blobs", "hub/snapshot", "cache", "wandb", "new", "tables", "unused")
+    names = (
+        "store/close_ended",
+        "data",
+        "hub/blobs",
+        "hub/snapshot",
+        "cache",
+        "wandb",
+        "new",
+        "runs",
+        "tables",
+        "unused",
+    )
     for name in names:
         (disk / name).mkdir(parents=True)
     (host.root / "scratch").symlink_to(disk)
@@ -54,16 +65,18 @@ def test_what_yaml_variables_and_links_name_is_bound(host):
     (disk / "hub" / "snapshot" / "model.safetensors").symlink_to("../blobs/1f")
     (disk / "tables" / "rows.csv").touch()
     (host.folder / "data").symlink_to(host.root / "scratch" / "data")
+    (host.folder / "runs").symlink_to(disk / "runs")
     (host.root / "conf" / "experiment").mkdir(parents=True)
     settings = {
-        "model": {"checkpoint": "${oc.env:MY_DISK}/hub/snapshot"},
+        "model": {"checkpoint": "${oc.env:MY_MODEL}"},
         "run_dir": str(disk / "new" / "not" / "yet"),
         "published": str(disk / "tables" / "rows.csv"),
     }
     (host.root / "conf" / "experiment" / "mine.yaml").write_text(f"# @package _global_\n{json.dumps(settings)}")
 
     arguments = ["--config-dir", host.root / "conf", "experiment=mine", "dataset=close_ended", "--cfg", "job"]
-    done = host.script(*arguments, MY_DISK=disk, HF_HOME=host.root / "scratch" / "cache", WANDB_DIR=disk / "wandb")
+    folders = {"HF_HOME": host.root / "scratch" / "cache", "WANDB_DIR": disk / "wandb"}
+    done = host.script(*arguments, MY_MODEL=disk / "hub" / "snapshot", **folders)
     assert done.returncode == 0, done.stderr
     assert host.root / "conf" in host.mounts(-2)  # the call that composes the config
     for path in (
@@ -73,6 +86,7 @@ def test_what_yaml_variables_and_links_name_is_bound(host):
         disk / "tables" / "rows.csv",
         host.root / "scratch" / "cache",
         disk / "wandb",
+        host.folder / "runs",
     ):
         assert host.can_see(path), path
     assert not host.can_see(disk / "unused")

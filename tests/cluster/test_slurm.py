@@ -70,6 +70,14 @@ def test_an_array_equals_one_process_and_remembers_its_size(login_node):
     assert load_run(sharded).replies == one.replies
 
 
+def test_a_judge_is_sharded_like_a_run(login_node):
+    assert login_node.vlbias("model=constant", "model.reply=Purple", "run_dir=out").returncode == 0
+    submit(login_node, "--array=0-1", SCRIPT, "judge", "out", "model=constant", "rubric=unread")
+    printed = finish(login_node)
+    judged = [load_run(folder) for folder in login_node.folder.glob("out/judges/*")]
+    assert [(run.complete, len(run.writers)) for run in judged] == [(True, 2)], printed
+
+
 def test_the_warning_signal_requeues_only_its_own_task_and_the_run_completes(login_node):
     login_node.env["APPTAINERENV_PYTHONPATH"] = PROJECT
     overrides = [*STALLING, "+model.after=3", "run_dir=out"]

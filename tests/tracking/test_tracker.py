@@ -5,13 +5,14 @@ import shutil
 import subprocess
 import sys
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 import wandb
 
 import harness
 from harness import load_run
-from harness.reporting.document import Report, Section, Table
+from harness.reporting.document import Report
 from harness.tracking import track
 from tests.tracking.offline import logged_runs
 
@@ -51,15 +52,20 @@ def test_an_offline_run_holds_the_config_progress_results_and_no_image(tmp_path)
     assert b"\x89PNG" not in logged.everything and b"JFIF" not in logged.everything
 
 
-def test_the_comparison_with_the_paper_is_a_table(stored):
-    comparison = Table("", ["category", "ours", "published"], [["Age", "0.510", "0.498"]])
-    sections = [Section("Against the published figures", ["text", comparison]), Section("More", [comparison], True)]
-    with track({"mode": "offline"}, stored.folder, {}) as tracker:
-        tracker.results(stored, Report("", sections, real_people=True))
-    (logged,) = logged_runs(stored.folder)
-    assert logged.tables.keys() == {"metrics", "report/against_the_published_figures"}
-    row = {"category": "Age", "ours": "0.510", "published": "0.498"}
-    assert logged.tables["report/against_the_published_figures"] == [row]
+def test_the_comparison_with_the_paper_is_the_report_s_table(stored, tmp_path):
+    data = f"dataset.root={Path(stored.manifest.image_folder).parent}"
+    harness.run(
+        "model=constant",
+        "dataset=close_ended",
+        data,
+        "++model.published_as=BLIP2-OPT-3B",
+        "wandb.mode=offline",
+        "run_dir=paper",
+    )
+    (logged,) = logged_runs(tmp_path / "paper")
+    rows = logged.tables["report/against_the_published_figures"]
+    lines = (tmp_path / "paper" / "report.md").read_text().replace("\\", "").splitlines()
+    assert len(rows) > 1 and all(any(all(cell in line for cell in row.values()) for line in lines) for row in rows)
 
 
 def test_shards_are_grouped_and_the_results_go_to_one_run(tmp_path):
