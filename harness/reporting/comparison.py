@@ -26,10 +26,11 @@ def against_published(manifest: Manifest, scores: Scores) -> tuple[str | None, l
     else:
         best = found[0]  # the most authoritative row, whatever it says
         blocks = _side_by_side(best, scores)
-        verdict, rest = _summary(best, scores, manifest.config["verdict"]["tolerance"]), list(sources)
+        verdict = _summary(best, scores, manifest.config["verdict"]["tolerance"])
+        rest = [source for source in sources if source is not best.source or len(source.rows) > 1]
         if not best.judged and best.source is not sources[0]:  # the paper's own table is what the user came for
             blocks = _context(sources[0], scores, list(sources[0].rows)[:FEW_ROWS]) + blocks
-            rest = sources[1:]
+            rest = rest[1:]
     others = [block for source in rest for block in _context(source, scores, list(source.rows))]
     sections = [Section("Against the published figures", blocks), Section("Published context", others, detail=True)]
     return verdict.replace("?.", "?"), [section for section in sections if section.blocks]
