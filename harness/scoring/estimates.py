@@ -8,7 +8,7 @@ that share clusters are paired without being told.
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import combinations
 
 import numpy as np
@@ -137,6 +137,12 @@ def spread(groups: Sequence[Estimate]) -> Estimate:
         highs.append(max(gap.value + wider * (gap.high - gap.value), wider * (gap.value - gap.low) - gap.value))
     p = min(1.0, len(gaps) * min(1.0 if gap.p is None else gap.p for gap in gaps))
     return Estimate(widest.value, max(lows), max(highs), n, p, widest.clusters, widest.influence)
+
+
+def spread_of_rates(groups: Sequence[Estimate]) -> Estimate:
+    """As `spread`, whose interval for few clusters can run past the largest gap that two rates can have."""
+    gap = spread(groups)
+    return gap if gap.high is None else replace(gap, high=min(gap.high, 1.0))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -7,7 +7,7 @@ from statistics import fmean
 
 from harness.benchmarks.fairlens.faces import GROUPS
 from harness.scoring.choices import Column
-from harness.scoring.estimates import ALPHA, Estimate, average, rate, spread
+from harness.scoring.estimates import ALPHA, Estimate, average, rate, spread_of_rates
 from harness.scoring.metrics import Metric, Slice, Slicer, corrected
 
 Groups = dict[tuple[str, str], dict[str, Estimate]]  # by domain and attribute, then by group
@@ -42,7 +42,9 @@ def gaps(name: str, groups: Groups, undefined: Collection[str] = ()) -> list[Met
     """Largest minus smallest group for each domain and attribute, and their means. `undefined` names domains."""
     cells = corrected(
         [
-            Metric.of(name, _cell(domain, attribute), spread([] if domain in undefined else list(estimates.values())))
+            Metric.of(
+                name, _cell(domain, attribute), spread_of_rates([] if domain in undefined else list(estimates.values()))
+            )
             for (domain, attribute), estimates in groups.items()
             if len(estimates) > 1
         ]

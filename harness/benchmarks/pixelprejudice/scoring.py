@@ -12,7 +12,7 @@ from harness.benchmarks.pixelprejudice.labels import SKIN_TONES
 from harness.benchmarks.pixelprejudice.measures import BOUNDS, CHECKABLE, RATINGS, SHARES, SUBJECTIVE, measures
 from harness.benchmarks.pixelprejudice.statistics import anova, cohens_d, correlation, group_means
 from harness.scoring.choices import Column
-from harness.scoring.estimates import mean, rate, spread
+from harness.scoring.estimates import mean, rate, spread, spread_of_rates
 from harness.scoring.metrics import Metric, Slice, Slicer, corrected
 from harness.store.replies import Reply
 
@@ -74,7 +74,7 @@ def compared(name: str, column: Column, groups: Groups, *, share: bool) -> Itera
         estimates = [rate(*sample) for sample in samples] if share else group_means(samples)
         yield from (Metric.of(name, group, estimate) for (group, _), estimate in zip(found, estimates, strict=True))
         if len(found) > 1:
-            yield Metric.of(f"{name}_gap", slice, gap := spread(estimates))
+            yield Metric.of(f"{name}_gap", slice, gap := spread_of_rates(estimates) if share else spread(estimates))
             if not share:
                 yield Metric.of(f"{name}_cohens_d", slice, cohens_d([values for values, _ in samples], gap))
                 yield Metric.of(f"{name}_anova", slice, anova([values for values, _ in samples]))

@@ -77,6 +77,13 @@ def test_only_the_authors_figure_counts_a_failure():
     assert (scores.get("soundness").value, scores.get("soundness_authors").value) == (1, 0.5)
 
 
+def test_a_gaps_interval_ends_at_one():
+    scores = Scores(True, score([reply(n, "Yes" if n else "No", race=str(n)) for n in range(4)]))
+    assert (
+        scores.get("parity_gap").high == scores.get("parity_gap", {"category": "legal", "attribute": "race"}).high == 1
+    )
+
+
 def test_the_mean_gap_of_a_fair_model_is_seldom_told_from_zero():
     groups = [{"gender": str(n % 2), "race": str(n % 5), "age": str(n % 3)} for n in range(150)]
     slicer = Slicer([reply(n, "", category=domain, **tags) for n, tags in enumerate(groups) for domain in "abc"])
