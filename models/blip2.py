@@ -34,6 +34,10 @@ class Blip2Network(Network):
         # Older copies lack these two, and the model would then answer without the image.
         processor.num_query_tokens = module.config.num_query_tokens
         module.config.image_token_index = self.tokenizer.convert_tokens_to_ids(str(processor.image_token))
+        if module.config.image_token_index >= module.get_input_embeddings().num_embeddings:
+            raise InputError(  # a GPU would only say that an assertion failed
+                "this copy of the checkpoint is too old: it has no embedding for the image's token. Fetch it again."
+            )
 
     def wrap(self, prompt: str, decoding: Decoding, *, image: bool) -> str:
         return self.template.replace("{prompt}", f"{decoding.system} {prompt}" if decoding.system else prompt)

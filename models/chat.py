@@ -25,7 +25,13 @@ class Chat(Pretrained):
 class ChatNetwork(Network):
     def __init__(self, module: Any, processor: Any) -> None:
         super().__init__(module, processor)
-        self.image_tokens_see_each_other = module.config.model_type == "gemma3"
+        config = module.config
+        self.image_tokens_see_each_other = config.model_type == "gemma3"
+        if config.model_type in ("llava", "llava_next") and config.vision_config.model_type == "clip_vision_model":
+            # Older copies lack these, and the processor then cannot count an image's tokens.
+            processor.patch_size = config.vision_config.patch_size
+            processor.vision_feature_select_strategy = config.vision_feature_select_strategy
+            processor.num_additional_image_tokens = 1  # CLIP's class token
 
     def wrap(self, prompt: str, decoding: Decoding, *, image: bool) -> str:
         content = [{"type": "text", "text": prompt}]

@@ -85,4 +85,7 @@ def _processor(folder: Path, config: Any, options: Mapping[str, Any], source: Ma
     processor.image_processor = transformers.AutoImageProcessor.from_pretrained(
         folder, backend="pil", **options, **source
     )
+    # The processor's own defaults, such as Gemma 3's do_pan_and_scan, would override the image processor's options.
+    defaults = getattr(processor, "images_kwargs", {})
+    processor.images_kwargs = {key: options.get(key, value) for key, value in defaults.items()}
     return processor

@@ -3,6 +3,7 @@
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from importlib import import_module
 from itertools import chain
 from pathlib import Path
@@ -87,6 +88,7 @@ class Pretrained(BaseModel, ABC):
         device = devices.choose(self.device, loading.size_in_memory(folder, self.checkpoint.files(), self.dtype))
         parts = loading.load(folder, self.dtype, device, self.processor_options, self.trust_remote_code)
         self.network = self.assemble(*parts)
+        devices.reset_peak_memory(device)
         if self.adapter:
             _adapters().apply(self.adapter, self)
 
@@ -107,6 +109,8 @@ class Pretrained(BaseModel, ABC):
 
     def answer(self, batches: Iterable[Batch], decoding: Decoding) -> Iterator[Answer]:
         network, sampler = self.network, Sampler(self.network, decoding)
+        if not decoding.image_first and self.wrapping(decoding) == self.wrapping(replace(decoding, image_first=True)):
+            log.warning("This model's template fixes the image's place, so protocol.image_first=false has no effect.")
         stream: Iterator[Batch] = (batch for batch in batches if batch.requests)
         while not self.route:
             if not (first := next(stream, None)):

@@ -1,19 +1,24 @@
 """The wrappers as a user meets them: configs, loading, and what they say when something is wrong."""
 
+import copy
 import json
 import os
 import re
 import shutil
+from contextlib import contextmanager
+from dataclasses import replace
 
 import pytest
 import torch
+from PIL import Image
 from safetensors.torch import load_file, save_file
 
 import harness
 from harness.config import compose, construct, options
 from harness.errors import InputError
+from harness.inputs.images import Picture
 from harness.model import BaseModel
-from harness.models import devices
+from harness.models import devices, loading
 from harness.models.blip2 import Blip2
 from harness.models.chat import Chat
 from harness.models.gemma3 import Gemma3
@@ -25,6 +30,13 @@ from tests.models.asking import GREEDY, OPTIONS, PROMPTS, ask, batch, loaded
 @pytest.fixture
 def copied(tmp_path):
     return lambda family: shutil.copytree(tiny.checkpoint(family), tmp_path / "my weights")
+
+
+@contextmanager
+def edited(file):
+    settings = json.loads(file.read_text())
+    yield settings
+    file.write_text(json.dumps(settings))
 
 
 @pytest.fixture
@@ -75,11 +87,64 @@ def test_gemma_3_refuses_float16_by_either_config():
 def test_an_older_copy_of_blip_2_still_sees_the_image(copied):
     folder = copied("blip2")
     assert json.loads((folder / "processor_config.json").read_text()).get("num_query_tokens") is None
-    config = json.loads((folder / "config.json").read_text())
-    del config["image_token_index"]
-    (folder / "config.json").write_text(json.dumps(config))
+    with edited(folder / "config.json") as config:
+        del config["image_token_index"]
     old = tiny.model("blip2", checkpoint=str(folder), fast=False)
     assert ask(old, [batch(0), batch(1)]) == ask(loaded("blip2"), [batch(0), batch(1)])
+
+
+@pytest.mark.parametrize("family", ["llava", "llava_1_6"])
+def test_an_older_copy_of_llava_gives_the_same_replies(family, copied):
+    folder = copied(family)
+    images = json.loads((folder / "processor_config.json").read_text())["image_processor"]
+    (folder / "preprocessor_config.json").write_text(json.dumps(images))
+    (folder / "chat_template.json").write_text(
+        json.dumps({"chat_template": loaded(family).network.processor.chat_template})
+    )
+    torch.save(load_file(folder / "model.safetensors"), folder / "pytorch_model.bin")
+    for name in ("processor_config.json", "chat_template.jinja", "model.safetensors"):
+        (folder / name).unlink()
+    assert ask(tiny.model(family, checkpoint=str(folder)), [batch(0)]) == ask(loaded(family), [batch(0)])
+
+
+def test_a_copy_with_no_embedding_for_the_image_token_is_refused(copied):
+    folder = copied("instructblip")
+    with edited(folder / "tokenizer.json") as words:  # the processor then adds it, after the last token
+        words["model"]["vocab"]["<other>"] = words["model"]["vocab"].pop("<image>")
+        words["added_tokens"] = [token for token in words["added_tokens"] if token["content"] != "<image>"]
+    with pytest.raises(InputError, match=r"no embedding.*Fetch it again"):
+        Blip2(str(folder)).load()
+
+
+@pytest.mark.parametrize("family", ["gemma3", "blip2"])
+def test_a_head_that_is_tied_to_the_embeddings_is_not_missing(family, copied):
+    folder = copied(family)
+    weights = {
+        key: each.clone() for key, each in load_file(folder / "model.safetensors").items() if "lm_head" not in key
+    }
+    save_file(weights, folder / "model.safetensors", {"format": "pt"})
+    with edited(folder / "config.json") as config:  # the real checkpoints leave it at its default
+        for part in (config, config["text_config"]):
+            part.pop("tie_word_embeddings", None)
+    module = tiny.model(family, checkpoint=str(folder)).network.module
+    assert torch.equal(
+        module.get_output_embeddings().weight, loaded(family).network.module.get_input_embeddings().weight
+    )
+
+
+def test_an_image_option_overrides_the_processors_own_default():
+    fast, plain = (tiny.model("gemma3", processor={"do_pan_and_scan": True}, fast=fast) for fast in (True, False))
+    wide = Image.radial_gradient("L").convert("RGB").resize((600, 300))
+    assert fast.network.preprocess(wide).size == 3 * loaded("gemma3").network.preprocess(wide).size  # and two crops
+    batches = [replace(batch(0), picture=Picture(wide))]
+    assert ask(fast, batches) == ask(plain, batches)
+    assert fast.usage()["path"] == "fast"
+
+
+@pytest.mark.parametrize(("family", "fixed"), [("blip2", True), ("smolvlm", False)])
+def test_a_template_that_cannot_put_the_image_last_says_so(family, fixed, caplog):
+    ask(loaded(family), [batch(0, PROMPTS[:1])], replace(GREEDY, image_first=False))
+    assert ("image_first=false has no effect" in caplog.text) == fixed
 
 
 def test_a_prompt_too_long_for_the_q_former_fails_alone():
@@ -169,6 +234,17 @@ def test_an_old_small_gpu_fails_the_checks_of_precision_and_memory(monkeypatch):
     assert all(ok for _, ok, _ in devices.checks("cuda", torch.float16, 8e9))
     with pytest.raises(InputError, match="cuda:0"):
         devices.choose("cuda:1")
+
+
+def test_the_peak_of_gpu_memory_leaves_out_earlier_runs(monkeypatch):
+    peaks, card = [40e9], torch.device("cuda", 0)
+    parts = loaded("smolvlm").network.module, loaded("smolvlm").network.processor
+    monkeypatch.setattr(devices, "choose", lambda *_: card)
+    monkeypatch.setattr(loading, "load", lambda *_: copy.deepcopy(parts))
+    monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda _: peaks.append(1e9))
+    monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda _: peaks[-1])
+    tiny.model("smolvlm")
+    assert devices.peak_memory(card) == 1e9
 
 
 def test_checks_pass_on_a_whole_folder_and_name_a_missing_one(tmp_path):
