@@ -54,10 +54,9 @@ def published_rows(
     """
     rows = []
     for source in sources:
-        own = set(map(source.row_named, claimed))
+        own, places = set(map(source.row_named, claimed)), [_place(column, source) for column in columns]
         for name, figures in source.rows.items():
-            cells = {_key(column): figure for column, figure in zip(source.columns, figures, strict=True)}
-            values = [cells.get(_key(column)) for column in columns]
+            values = [None if place is None else figures[place] for place in places]
             if (source.rank <= 1 or source is sources[0] or name in own) and any(v is not None for v in values):
                 rows.append(PublishedRow(name, source, values))
     return rows
@@ -67,6 +66,12 @@ def with_headline(columns: Sequence[Column], scores: Scores) -> list[Column]:
     """The same columns after the benchmark's first metric, which a published table may not have."""
     first = [Column(metric.name, metric.name) for metric in _defined([scores])[:1] if not metric.slice]
     return [*(column for column in first if _key(column) not in map(_key, columns)), *columns]
+
+
+def _place(column: Column, source: Source) -> int | None:
+    """A source may print one metric in several columns, and then the title tells them apart."""
+    alike = [place for place, own in enumerate(source.columns) if _key(own) == _key(column)]
+    return min(alike, key=lambda place: source.columns[place].title != column.title, default=None)
 
 
 def _key(column: Column) -> tuple[str, frozenset[tuple[str, str]]]:

@@ -28,9 +28,7 @@ class Pair:
         """First minus second, with Holm's correction over these columns."""
         gaps = []
         for column in columns:
-            metrics = [scores.get(column.metric, column.slice) for scores in (self.first, self.second)]
-            # Their intervals are paired through the clusters that they share. One without them gives no interval.
-            gap = difference(*(metric.estimate or Estimate(metric.value) for metric in metrics))
+            gap = difference(*(_pairable(run.get(column.metric, column.slice)) for run in (self.first, self.second)))
             gaps.append(Metric.of(column.metric, column.slice, gap))
         return corrected(gaps)
 
@@ -58,6 +56,11 @@ def overlap(first: Run, second: Run) -> Overlap | str:
             "right answers and slices, but the wording of their questions could not be checked."
         )
     return Overlap(shared, notes)
+
+
+def _pairable(metric: Metric) -> Estimate:
+    """Intervals are paired through the clusters that they share. A metric without any gives no interval."""
+    return metric.estimate if metric.estimate and len(metric.estimate.clusters) else Estimate(metric.value)
 
 
 def _item(reply: Reply) -> str:

@@ -25,3 +25,9 @@ def test_without_a_published_table_the_columns_are_the_whole_run_metrics_or_else
     assert [column.title for column in default_columns(SCORES, [], [None])] == ["strict", "lenient"]
     sliced = [Scores(True, [Metric("gap", {"task": task}, 0.1) for task in ("skills", "traits")])]
     assert [column.title for column in default_columns(sliced, [], [None])] == ["skills", "traits"]
+
+
+def test_two_published_columns_of_one_metric_keep_their_own_figures():
+    source = Source("paper", "", ["set"], [Column("Raw", "strict"), Column("Cleaned", "strict")], {"a": [0.2, -0.1]})
+    [row] = published_rows([*source.columns, Column("all", "strict")], [source], [])
+    assert row.values == [0.2, -0.1, 0.2]

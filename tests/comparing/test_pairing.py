@@ -5,6 +5,7 @@ import statsmodels.api as sm
 from harness.comparing.pairing import Pair
 from harness.reporting.published import Column
 from harness.scoring.choices import Choices
+from harness.scoring.estimates import Estimate
 from harness.scoring.metrics import Metric, Scores
 from harness.store.replies import Reply
 
@@ -30,6 +31,6 @@ def test_the_interval_is_that_of_a_cluster_robust_regression_on_the_items_differ
 
 
 def test_a_metric_without_clusters_gets_a_difference_and_no_test():
-    first, second = (Scores(True, [Metric("share", {}, value, 0, 1)]) for value in (0.75, 0.25))
+    first, second = (Scores(True, [Metric.of("share", {}, Estimate(value, 0, 1))]) for value in (0.75, 0.25))
     [gap] = Pair(first, second, []).differences([Column("", "share")])
     assert (gap.value, gap.low, gap.p_corrected) == (0.5, None, None)

@@ -59,7 +59,7 @@ def correlation(x: Column, y: Column, clusters: NDArray[np.int64]) -> Estimate:
     influence = (x * y - r * (x * x + y * y) / 2) / len(x) / (1 - r * r)
     z = contrast([1], [smooth(math.atanh(r), influence, clusters)])
     low, high = (None if end is None else math.tanh(end) for end in (z.low, z.high))
-    return Estimate(r, low, high, len(x), z.p)
+    return Estimate(r, low, high, len(x), z.p, z.clusters, z.influence * (1 - r * r))
 
 
 def _within(groups: Sequence[Column]) -> float:
