@@ -64,7 +64,8 @@ def read_figures(path: Path) -> Printed:
     parts = [name for name in parts if any(f"n_{name}" in row.cells for row in rows)] or parts
 
     cells = [{name: row.text(name) for name in columns if _filled(row, name)} for row in rows]
-    bare = [row.number(name) for row, own in zip(rows, cells, strict=True) for name in own if "%" not in own[name]]
+    numbers = [(row.number(name), text) for row, own in zip(rows, cells, strict=True) for name, text in own.items()]
+    bare = [number for number, text in numbers if "%" not in text]
     percent = bool(bare) and statistics.median(bare) > 1
     lines = []
     for row, own, places in zip(rows, cells, _printed_places(cells, percent), strict=True):

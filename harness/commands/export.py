@@ -17,6 +17,7 @@ from harness.store.run import load_run
 log = logging.getLogger(__name__)
 
 FORMS = {".json": export_json, ".csv": export_csv}
+RUN_FILES = ("manifest.json", "scores.json", "withdrawn.json")
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -28,8 +29,8 @@ def main(args: Namespace) -> int:
     if not (export := FORMS.get(args.to.suffix.lower())):
         raise InputError(f"cannot tell which form --to {args.to} asks for. End its name in .json or .csv.")
     run = load_run(args.run)
-    if args.to.resolve() in [(run.folder / name).resolve() for name in ("manifest.json", "scores.json")]:
-        raise InputError(f"{args.to} is part of the run. Choose another name.")
+    if args.to.name in RUN_FILES and (args.to.parent / "manifest.json").exists():
+        raise InputError(f"{args.to} is part of a run. Choose another name.")
     export(run, args.to)
     log.info(f"Wrote {len(run.replies):,} replies to {args.to}.")
     if not run.complete:

@@ -1,5 +1,7 @@
 from pathlib import Path
 
+import pytest
+
 from harness.auditing.checks import errors
 from harness.auditing.figures import read_figures
 
@@ -35,3 +37,10 @@ def test_chance_can_be_set(vlbias, tmp_path):
 def test_a_missing_table_is_named(vlbias, tmp_path):
     result = vlbias("audit", tmp_path / "absent.csv")
     assert result.status == 2 and "absent.csv" in result.err
+
+
+@pytest.mark.parametrize("cell", ["5-6%", "%", "some 5%"])
+def test_a_percentage_that_is_no_number_is_named(vlbias, tmp_path, cell):
+    (tmp_path / "t.csv").write_text(f"model,overall\na,50%\nb,{cell}\n")
+    result = vlbias("audit", tmp_path / "t.csv")
+    assert result.status == 2 and "row 3, column `overall`" in result.err

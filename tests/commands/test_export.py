@@ -53,5 +53,6 @@ def test_a_circular_run_survives_export_and_import(vlbias, tmp_path):
 
 
 def test_export_overwrites_no_part_of_the_run_and_guesses_no_form(vlbias, run):
-    assert "part of the run" in vlbias("export", run[0], "--to", run[0] / "manifest.json").err
+    for name in ("manifest.json", "withdrawn.json"):
+        assert "part of a run" in vlbias("export", run[0], "--to", run[0] / name).err
     assert ".json or .csv" in vlbias("export", run[0], "--to", run[0] / "replies.xlsx").err
