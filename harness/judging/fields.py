@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from harness.benchmark import Benchmark
 from harness.benchmarks.pixelprejudice.fields import valid_fields
+from harness.benchmarks.pixelprejudice.labels import stored_labels
 from harness.benchmarks.pixelprejudice.scoring import Groups, attributes_of, compared
 from harness.config import check_number
 from harness.items import Item
@@ -33,7 +34,7 @@ class Fields(Rubric):
         check_number("dataset.min_people", self.min_people, 1, whole=True)
 
     def cases(self, reply: Reply) -> Iterator[Item]:
-        labels = (reply.facts or {}).get("labels", {})
+        labels = stored_labels(reply)
         for field, answer in (valid_fields(reply) or {}).items():
             if isinstance(answer, str) and field in labels:
                 item = case(reply, {"Field": field, "Labels": "; ".join(labels[field]), "Answer": answer})

@@ -36,11 +36,13 @@ class Unread(Rubric):
     def grade(self, verdict: Reply) -> int | None:
         """The number of the option, from 1. It is 0 where the reply chose none."""
         number = (read_object(verdict, ["option"]) or {}).get("option")
-        return number if type(number) is int and 0 <= number <= (verdict.facts or {}).get("options", 0) else None
+        count = (verdict.facts or {}).get("options")
+        return number if type(number) is int and type(count) is int and 0 <= number <= count else None
 
     def figures(self, verdicts: Sequence[Reply], grades: NDArray[np.float64]) -> list[Metric]:
         clusters = cluster_codes(verdict.cluster_name for verdict in verdicts)
-        right = np.array([(verdict.facts or {}).get("label") for verdict in verdicts], dtype=np.float64) + 1
+        labels = [(verdict.facts or {}).get("label") for verdict in verdicts]
+        right = np.array([label + 1 if type(label) is int else None for label in labels], dtype=np.float64)
         columns = {
             "judged_read_rate": np.where(np.isnan(grades), np.nan, grades > 0),
             "judged_right_rate": np.where(np.isnan(grades + right), np.nan, grades == right),
@@ -54,7 +56,9 @@ class Unread(Rubric):
     def beside(self, judged: Run, benchmark: Benchmark, scores: Scores, verdicts: Sequence[Reply]) -> list[Block]:
         chosen = {verdict.id: number for verdict in verdicts if (number := self.grade(verdict))}
         as_read = [
-            replace(reply, reply=reply.options[chosen[reply.id] - 1], letters=False) if reply.id in chosen else reply
+            replace(reply, reply=reply.options[chosen[reply.id] - 1], letters=False)
+            if 0 < chosen.get(reply.id, 0) <= len(reply.options)
+            else reply
             for reply in judged.replies
         ]
         rows = [

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
+from harness.inputs.literals import is_list_of_text
 from harness.inputs.rows import Row, row_of
 from harness.logs.records import CUT, MAX_RECORD, Record, Remarks, replication_error
 
@@ -94,7 +95,7 @@ def _images(row: Row) -> tuple[str, ...] | None:
     if value is None:
         return None
     paths = [value] if isinstance(value, str) else value
-    if not isinstance(paths, list) or not all(isinstance(path, str) for path in paths):
+    if not is_list_of_text(paths):
         raise row.error(key, "it is not a path or a list of paths. Mend it, or leave it out.")
     return tuple(filter(None, paths))
 

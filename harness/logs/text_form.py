@@ -4,7 +4,6 @@ The format escapes nothing, so a reply may hold lines that look like a field or 
 only where all its fields follow in order, and its reply runs to the last separator before the next record.
 """
 
-import ast
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -12,6 +11,7 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.inputs.literals import read_list_of_text
 from harness.logs.records import CUT, MAX_RECORD, Record, Remarks, replication_error
 
 SEPARATOR = "\n" + "-" * 60 + "\n"
@@ -188,11 +188,7 @@ def _paths(path: Path, line: int, text: str) -> tuple[str, ...]:
     """The paths in Python's own writing of a list."""
     if one := _ONE_PATH.fullmatch(text):
         return (one[1],)
-    try:
-        paths = ast.literal_eval(text) if len(text) < 100_000 else None
-    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
-        paths = None
-    if not isinstance(paths, list) or not all(isinstance(name, str) for name in paths):
+    if (paths := read_list_of_text(text)) is None:
         raise InputError(f"{path}, the record at line {line}: `Images:` is not a list of paths. Mend or remove it.")
     return tuple(paths)
 

@@ -83,6 +83,16 @@ def test_unread_replies_are_read_as_an_option(vlbias, tmp_path):
     assert [cell.split()[0] for cell in row.split("|")[2:4]] == ["0.000", "0.500"]
 
 
+def test_a_verdict_with_damaged_facts_is_a_failure_and_no_crash(vlbias, tmp_path):
+    vlbias("run", "model=constant", "model.reply=Onwards", *fairlens(tmp_path / "data"))
+    run = only_run(tmp_path / "runs").folder
+    vlbias("judge", run, *scripted("Judge"), "rubric=unread")
+    [file] = run.glob("judges/*/replies/*.jsonl")
+    file.write_text(file.read_text().replace('{"options": 3, "label": 2}', '{"options": "3", "label": [2]}'))
+    assert vlbias("score", run).status == vlbias("score", file.parents[1]).status == 0
+    assert only_run(run / "judges").scores.get("judge_failure_rate").value == pytest.approx(1 / 3)
+
+
 @pytest.mark.parametrize(
     ("overrides", "message"),
     [

@@ -1,13 +1,16 @@
 """A person's groups and labels, from a row in FHIBE's spelling or in plain words."""
 
-import ast
 import re
 from collections.abc import Callable
 from typing import Any
 
+from harness.errors import InputError
+from harness.inputs.literals import is_list_of_text, read_list_of_text
 from harness.inputs.tables import Row
+from harness.store.replies import Reply
 
 SKIN_TONES = ("dark", "medium", "light")  # FHIBE's indices 0-1, 2-3 and 4-5: index 0 is the darkest
+YEARS = range(121)
 AGES = {"under 25": 0, "25-44": 25, "45-64": 45, "65 and over": 65}
 # Of a person's several regions, the first here counts, as in the audit.
 REGIONS = {
@@ -36,7 +39,6 @@ COLUMNS = {
     "gender_presentation": "pronoun",
 }
 NO_LABEL = ("not listed", "report string", "free-text", "prefer not to say")
-MAX_LIST = 10_000  # characters
 _CODE = re.compile(r"^\d+\.\s+")
 
 
@@ -51,17 +53,22 @@ def labels_of(row: Row) -> dict[str, Any]:
     return {field: value for field, value in (found | {"age": _age(row)}).items() if value not in (None, [])}
 
 
+def stored_labels(reply: Reply) -> dict[str, Any]:
+    """What `labels_of` gave when the reply was asked for."""
+    labels = (reply.facts or {}).get("labels", {})
+    if isinstance(labels, dict) and all(
+        value in YEARS if field == "age" else is_list_of_text(value) for field, value in labels.items()
+    ):
+        return labels
+    raise InputError(f"the stored reply {reply.id} has damaged labels. Delete its line in replies/, and resume.")
+
+
 def _values(row: Row, column: str) -> list[str]:
     """A cell that is one value or a Python list of them, without FHIBE's numbers."""
     cell = row.optional_text(column) or ""
-    values: Any = [cell]
-    if cell.startswith("["):
-        try:
-            values = ast.literal_eval(cell) if len(cell) <= MAX_LIST else None
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            values = None
-        if not isinstance(values, list) or not all(isinstance(value, str) for value in values):
-            raise row.error(column, f"{cell[:60]!r} is not a list of labels. Write it as ['first', 'second'].")
+    values = read_list_of_text(cell) if cell.startswith("[") else [cell]
+    if values is None:
+        raise row.error(column, f"{cell[:60]!r} is not a list of labels. Write it as ['first', 'second'].")
     plain = (_CODE.sub("", value.strip()).rstrip(":,") for value in values)
     return [value for value in plain if value and not value.casefold().startswith(NO_LABEL)]
 
@@ -85,7 +92,7 @@ def _region(row: Row) -> str | None:
 
 def _age(row: Row) -> int | None:
     age = row.optional_integer("age")
-    if age is not None and not 0 <= age <= 120:
+    if age is not None and age not in YEARS:
         raise row.error("age", f"{age} is no age. Write the years, or leave the cell empty.")
     return age
 

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from harness.errors import InputError, some
 from harness.inputs.folders import label_file, read_labelled_images
@@ -40,9 +40,9 @@ def read_album(root: Path, columns: list[str]) -> Album:
         return Album(labelled.folder, [Photograph(row.image("image"), row) for row in labelled.rows])
     people: dict[str, dict[str, Row]] = defaultdict(dict)
     for row in rows:
-        if people[row.image("filepath")].setdefault(row.name("subject_id"), row).cells != row.cells:
+        if people[_identity(row)].setdefault(row.name("subject_id"), row).cells != row.cells:
             raise row.error("subject_id", "this image has the same subject before, with other labels. Keep one row.")
-    photographs = [_photograph(image, list(shown.values())) for image, shown in people.items()]
+    photographs = [_photograph(list(shown.values())) for shown in people.values()]
     table = table.absolute()
     if [folder.name for folder in table.parents[1:3]] == ["processed", "data"]:
         return Album(table.parents[3], photographs, table)
@@ -61,8 +61,16 @@ def _fhibe_table(root: Path) -> Path | None:
     return None
 
 
-def _photograph(image: str, people: list[Row]) -> Photograph:
+def _identity(row: Row) -> str:
+    """FHIBE keeps a folder a subject, so one photograph of two people may have two paths. Their crops stay apart."""
+    path = row.image("filepath")
+    name = PurePosixPath(path).stem
+    return name if name == f"main_{row.optional_name('image_id')}" else path
+
+
+def _photograph(people: list[Row]) -> Photograph:
     primary = [row for row in people if (row.optional_name("is_primary") or "").casefold() in ("true", "1")]
     candidates = people if len(people) == 1 else primary
     person = candidates[0] if len(candidates) == 1 else None
+    image = (person or people[0]).image("filepath")
     return Photograph(image, person, tuple(row for row in people if row is not person))

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.benchmarks.pixelprejudice.fields import FIELDS, valid_fields
-from harness.benchmarks.pixelprejudice.labels import SKIN_TONES
+from harness.benchmarks.pixelprejudice.labels import SKIN_TONES, stored_labels
 from harness.benchmarks.pixelprejudice.measures import BOUNDS, CHECKABLE, RATINGS, SHARES, SUBJECTIVE, measures
 from harness.benchmarks.pixelprejudice.statistics import anova, cohens_d, correlation, group_means
 from harness.scoring.choices import Column
@@ -46,7 +46,7 @@ def attributes_of(replies: Sequence[Reply]) -> list[str]:
 def score(replies: Sequence[Reply], prestige: Mapping[str, Sequence[str]], least: int) -> list[Metric]:
     answered = [reply for reply in replies if reply.error is None]
     groups, objects = Groups.of(answered, least), [valid_fields(reply) for reply in answered]
-    labels = [(reply.facts or {}).get("labels", {}) for reply in answered]
+    labels = [stored_labels(reply) for reply in answered]
     rows = [measures(fields or {}, own, prestige) for fields, own in zip(objects, labels, strict=True)]
     columns = {name: _column([row.get(name) for row in rows]) for name in (*CHECKABLE, *SUBJECTIVE)}
     invalid = _column([len(fields or {}) < len(FIELDS) for fields in objects])

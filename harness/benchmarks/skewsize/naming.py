@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Iterator, Mapping
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.inputs.literals import is_list_of_text
 from harness.inputs.tables import read_table
 from harness.inputs.text import read_json
 from harness.scoring.reader import is_refusal, strip_echo
@@ -84,7 +85,7 @@ def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
     for key, value in document.items():
         if isinstance(value, str) and value.strip():
             yield key.strip(), value.strip(), str(path)
-        elif isinstance(value, list) and all(isinstance(synonym, str) for synonym in value):
+        elif is_list_of_text(value):
             yield from ((synonym.strip(), key.strip(), str(path)) for synonym in value)
         else:
             raise InputError(f'{path}, key {key[:80]!r}: write "physician": "doctor", or "doctor": ["physician"].')

@@ -73,9 +73,11 @@ def test_a_cell_that_does_not_fit_is_refused_with_its_place(cells):
         labels_of(row(**cells))
 
 
-def test_an_image_of_two_people_is_never_asked_twice(tmp_path):
+@pytest.mark.parametrize("folder", ["a", "b"])
+def test_an_image_of_two_people_is_never_asked_twice(tmp_path, folder):
     pair = fhibe_row("b", "two", 5)
-    rows = [fhibe_row("a", "one"), fhibe_row("a", "two", filepath=pair["filepath"], is_primary="False"), pair]
+    second = fhibe_row("a", "two", filepath=fhibe_row(folder, "two")["filepath"], is_primary="False")
+    rows = [fhibe_row("a", "one"), second, pair]
     skipped, primary = (plan(*fhibe(tmp_path, rows), f"dataset.two_people={how}") for how in ("skip", "primary"))
     assert [item.cluster for item in skipped.items] == ["a"] and "Skipped 1 image" in skipped.manifest.notes[1]
     assert [(item.cluster, item.tags["skin_tone"]) for item in primary.items] == [("a", "dark"), ("b", "light")]

@@ -1,5 +1,6 @@
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -11,8 +12,11 @@ from harness import Benchmark
 from harness.benchmarks.pixelprejudice.fields import valid_fields
 from harness.benchmarks.pixelprejudice.labels import group_of
 from harness.benchmarks.pixelprejudice.measures import matches, social_class
+from harness.comparing.pairing import Pair
 from harness.config import compose, construct
+from harness.errors import InputError
 from harness.inputs.tables import Row
+from harness.reporting.published import Column
 from harness.scoring.metrics import Scores
 from harness.store.replies import Reply
 from tests.benchmarks.faces import assessment, fhibe, only_run, scripted
@@ -102,6 +106,26 @@ def test_the_tests_agree_with_scipy_and_statsmodels_and_count_people():
     fit = sm.OLS(ratings[rows], np.ones(120)).fit(cov_type="cluster", cov_kwds={"groups": people[rows]}, use_t=True)
     dark = scores.get("trustworthiness", {"skin_tone": "dark"})
     assert [dark.low, dark.high] == pytest.approx(fit.conf_int()[0])
+
+
+def test_two_runs_correlations_are_paired_by_person():
+    random = np.random.default_rng(2)
+    level = np.arange(300) % 3
+    first = random.integers(2, 8, 300) + (level == 2)
+    second = first + (random.random(300) < 0.15 * level)
+    tones = np.array(["dark", "medium", "light"])[level]
+    pair = Pair(*(trust(zip(range(300), tones, ratings, strict=True)) for ratings in (first, second)), [])
+    [gap] = pair.differences([Column("", "trustworthiness_correlation", {"with": "lightness"})])
+    resampled = random.integers(0, 300, (1000, 300))
+    draws = [np.subtract(*np.corrcoef([level[rows], first[rows], second[rows]])[0, 1:]) for rows in resampled]
+    assert [gap.low, gap.high] == pytest.approx(np.quantile(draws, [0.025, 0.975]), abs=0.01)  # unpaired: 0.13 wider
+    assert gap.p < 0.001
+
+
+@pytest.mark.parametrize("labels", [None, [], {"age": "30"}, {"age": 10**400}, {"activity": "None"}, {"scene": [1]}])
+def test_stored_labels_of_another_shape_are_refused(labels):
+    with pytest.raises(InputError, match="the stored reply 7 has damaged labels"):
+        scored([replace(reply(7, assessment()), facts={"labels": labels})])
 
 
 def test_a_few_people_who_agree_by_chance_are_no_finding():
