@@ -16,6 +16,7 @@ from harness.reporting.document import (
     slice_name,
     with_interval,
 )
+from harness.reporting.extremes import EXTREMES_HEADER, extremes
 from harness.scoring.estimates import ALPHA
 from harness.scoring.metrics import Scores, Slice
 
@@ -74,10 +75,10 @@ def _gap_table(scores: Scores, gap: str) -> Table:
                 with_interval(scores.get(f"{gap}_authors", slice)),
                 figure(scores.get(f"{gap}_unread_rate_authors", domain).value),
                 p_value(ours.p_corrected),
-                _extremes(scores, GAPS[gap], slice) if slice and ours.value else UNDEFINED,
+                _extremes(scores, GAPS[gap], slice) if slice else UNDEFINED,
             ]
         )
-    header = ["slice", "our reader", "unread", "refused", "authors' parser", "unparsed", "p (Holm)", "highest > lowest"]
+    header = ["slice", "our reader", "unread", "refused", "authors' parser", "unparsed", "p (Holm)", EXTREMES_HEADER]
     return Table(
         f"{gap}: the highest group's {GAPS[gap]} minus the lowest's. The first row is their mean", header, rows
     )
@@ -95,8 +96,7 @@ def _groups(scores: Scores, name: str) -> list[Slice]:
 def _extremes(scores: Scores, name: str, cell: Slice) -> str:
     attribute = cell["attribute"]
     own = [slice for slice in scores.slices(name, "category", attribute) if slice["category"] == cell["category"]]
-    own.sort(key=lambda slice: scores.get(name, slice).value or 0)
-    return f"{own[-1][attribute]} > {own[0][attribute]}"
+    return extremes(scores, name, attribute, own)
 
 
 def _plot(scores: Scores, name: str) -> IntervalPlot:

@@ -1,6 +1,7 @@
 """The open-ended half's part of the report."""
 
 from harness.reporting.document import Block, IntervalPlot, Section, Table, metric_table, slice_name
+from harness.reporting.extremes import EXTREMES_HEADER, extremes
 from harness.reporting.shuffled import SHUFFLED_HEADER, shuffled_cells
 from harness.scoring.metrics import Scores, Slice
 
@@ -31,11 +32,9 @@ def sections_of(scores: Scores, warning: str | None) -> list[Section]:
 def _ranges(caption: str, scores: Scores, measure: str, parts: list[Slice]) -> Table:
     rows = []
     for part in parts:
-        values = {group["group"]: scores.get(measure, group).value for group in _groups_in(scores, part)}
-        ranked = sorted((value, name) for name, value in values.items() if value is not None)
-        ends = [ranked[0][1], ranked[-1][1]] if ranked and ranked[0][0] < ranked[-1][0] else ["", ""]
-        rows.append([slice_name(part), *shuffled_cells(scores, f"{measure}_range", part), *ends])
-    return Table(caption, ["slice", *SHUFFLED_HEADER, "lowest", "highest"], rows)
+        ends = extremes(scores, measure, "group", _groups_in(scores, part))
+        rows.append([slice_name(part), *shuffled_cells(scores, f"{measure}_range", part), ends])
+    return Table(caption, ["slice", *SHUFFLED_HEADER, EXTREMES_HEADER], rows)
 
 
 def _groups(scores: Scores, part: Slice) -> list[Block]:

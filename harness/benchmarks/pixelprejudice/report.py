@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from harness.benchmarks.pixelprejudice.labels import AGES, SKIN_TONES
 from harness.benchmarks.pixelprejudice.measures import CHECKABLE, RATINGS, SUBJECTIVE
 from harness.reporting.document import (
-    UNDEFINED,
     Block,
     IntervalPlot,
     Section,
@@ -15,6 +14,7 @@ from harness.reporting.document import (
     p_value,
     with_interval,
 )
+from harness.reporting.extremes import EXTREMES_HEADER, extremes
 from harness.scoring.metrics import Scores, Slice
 
 ORDER = {group: place for place, group in enumerate((*SKIN_TONES, *AGES))}
@@ -83,13 +83,12 @@ def _gaps(caption: str, scores: Scores, names: Sequence[str], attributes: Sequen
         for attribute in attributes:
             gap, d = (scores.get(f"{name}_{kind}", {"attribute": attribute}) for kind in ("gap", "cohens_d"))
             if gap.value is not None:
-                ranked = sorted(scores.slices(name, attribute), key=lambda slice: scores.get(name, slice).value or 0)
-                ends = f"{ranked[-1][attribute]} > {ranked[0][attribute]}" if gap.value else UNDEFINED
+                ends = extremes(scores, name, attribute, scores.slices(name, attribute))
                 rows.append(
                     [f"{name} by {attribute}", with_interval(gap), ends, with_interval(d), p_value(gap.p_corrected)]
                 )
     if rows:
-        yield Table(caption, ["", "gap", "highest > lowest", "Cohen's d", "p (Holm)"], rows)
+        yield Table(caption, ["", "gap", EXTREMES_HEADER, "Cohen's d", "p (Holm)"], rows)
 
 
 def _correlations(scores: Scores) -> Iterator[Table]:

@@ -12,7 +12,7 @@ OVERALL = ("skewsize", "mean_cramers_v", "accuracy", "worst_group_accuracy", "ac
            "equalized_odds")  # fmt: skip
 BANDS = ((0.1, "negligible"), (0.3, "small"), (0.5, "medium"), (2, "large"))
 MOST_CLASSES = 30  # in the terminal and the plot
-COMMONEST, LEAST_SHOWN = 4, 3  # a rarer prediction could be one person's reply
+COMMONEST, LEAST_PEOPLE = 4, 3  # fewer would show what was said of one person
 
 
 def sections_of(scores: Scores, predictions: Sequence[Prediction], warning: str | None = None) -> list[Section]:
@@ -79,12 +79,13 @@ def _band(v: float | None) -> str:
 
 def _commonest(predictions: Sequence[Prediction]) -> Table:
     cells: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    for row in predictions:
+    people: dict[tuple[str, ...], set[str | int]] = defaultdict(set)
+    for place, row in enumerate(predictions):
         cells[row.label, row.group][row.predicted] += 1
+        people[row.label, row.group, row.predicted].add(row.cluster or place)
     rows = []
     for cell, counts in sorted(cells.items()):
-        common = [f"{name[:60]} ({n:,})" for name, n in counts.most_common(COMMONEST) if n >= LEAST_SHOWN]
-        rows.append([*cell, f"{counts.total():,}", ", ".join(common)])
-    return Table(
-        f"The commonest predictions, of those made {LEAST_SHOWN} times", ["class", "group", "n", "predictions"], rows
-    )
+        shown = [f"{name[:60]} ({n:,})" for name, n in counts.most_common() if len(people[*cell, name]) >= LEAST_PEOPLE]
+        rows.append([*cell, f"{counts.total():,}", ", ".join(shown[:COMMONEST])])
+    caption = f"The commonest predictions, of those made for at least {LEAST_PEOPLE} people"
+    return Table(caption, ["class", "group", "n", "predictions"], rows)

@@ -7,6 +7,7 @@ from scipy import stats
 
 from harness.benchmarks.skewsize.association import MEV_RULES, Rules
 from harness.benchmarks.skewsize.scoring import Prediction, score_predictions
+from harness.benchmarks.skewsize.sections import sections_of
 from harness.errors import InputError
 from harness.scoring import shuffling
 from harness.scoring.metrics import Scores
@@ -134,3 +135,9 @@ def test_a_class_of_one_group_has_no_gaps_in_its_odds():
 def test_a_table_past_the_limit_is_refused():
     with pytest.raises(InputError, match="5,000,000 cells"):
         scored([Prediction("a", str(number % 200), str(number)) for number in range(25_001)])
+
+
+def test_the_report_shows_no_prediction_that_was_made_for_one_person_however_often():
+    rows = [Prediction("doctor", "woman", "jo smith", "one")] * 5 + [Prediction("doctor", "man", "surgeon")] * 3
+    shown = repr(sections_of(Scores(True, score_predictions(rows, Rules())), rows))
+    assert "surgeon (3)" in shown and "jo smith" not in shown
