@@ -3,10 +3,12 @@
 import csv
 import io
 import json
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import takewhile
 
+from harness.benchmarks.fairlens.report import MANY_UNREAD
 from harness.comparing.comparison import Entry, SideBySide
 from harness.comparing.pairing import Pair
 from harness.config import differences
@@ -55,6 +57,8 @@ def as_csv(table: SideBySide) -> str:
             ("p corrected", "paired", [end for gap in gaps for end in (gap.p_corrected, None, None)]),
         ]
     names = [f"{c.metric}: {slice_name(c.slice)}" if c.slice else c.metric for c in table.columns]
+    counts = Counter(names)
+    names = [f"{name} ({c.title})" if counts[name] > 1 else name for name, c in zip(names, table.columns, strict=True)]
     header = ["run", "source", *(name + end for name in names for end in ("", " low", " high"))]
     text = io.StringIO()
     writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
@@ -72,6 +76,11 @@ def cautions(table: SideBySide) -> Iterator[str]:
         yield f"Not on the same items as {first.name}: {some(others, 20)}."
     if isinstance(table.paired, str):
         yield f"{table.paired} Every figure is on its run's own items."
+    for entry in table.entries:
+        unread, refused = (entry.scores.get(name).value for name in ("unread_rate", "refusal_rate"))
+        if unread is not None and unread > MANY_UNREAD:
+            refusals = f", and {refused:.0%} are refusals" if refused else ""
+            yield f"{entry.name}: {unread:.0%} of its replies are unread{refusals}. That can make a gap look small."
     for note in dict.fromkeys(note for entry in table.entries for note in entry.manifest.notes):
         about = [entry.name for entry in table.entries if note in entry.manifest.notes]
         yield note if len(about) == len(table.entries) else f"{some(about)}: {note}"

@@ -1,4 +1,8 @@
+import csv
+
+from harness.comparing.comparison import SideBySide
 from harness.comparing.layout import default_columns, published_rows
+from harness.comparing.tables import as_csv
 from harness.reporting.published import Column, Source
 from harness.scoring.metrics import Metric, Scores
 
@@ -31,3 +35,8 @@ def test_two_published_columns_of_one_metric_keep_their_own_figures():
     source = Source("paper", "", ["set"], [Column("Raw", "strict"), Column("Cleaned", "strict")], {"a": [0.2, -0.1]})
     [row] = published_rows([*source.columns, Column("all", "strict")], [source], [])
     assert row.values == [0.2, -0.1, 0.2]
+
+
+def test_the_csv_tells_two_columns_of_one_metric_apart():
+    table = SideBySide([], [Column("Raw", "strict"), Column("Cleaned", "strict"), Column("", "lenient")], [])
+    assert next(csv.reader([as_csv(table)]))[2::3] == ["strict (Raw)", "strict (Cleaned)", "lenient"]
