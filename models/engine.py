@@ -25,6 +25,7 @@ log = logging.getLogger(__name__)
 
 HEADROOM = 32  # slots set aside for each beam at first. Most replies are far shorter than their limit
 GROWTH = 1.2
+CALM = 1024  # steps without a need for long lanes, after which they are shortened
 JOINED = 8  # batches without an image that share a lane
 
 
@@ -37,6 +38,7 @@ class Engine:
         self.cache = Cache(network.device)
         self.queue: deque[Lane] = deque()  # ready, but with no place in the cache
         self.lanes: dict[int, Lane] = {}  # by their place in the cache
+        self.needs: deque[int] = deque(maxlen=CALM)  # slots, in each of the last steps
 
     def answer(self, batches: Iterable[Batch]) -> Iterator[Answer]:
         upcoming = self._prepared(batches)
@@ -87,7 +89,10 @@ class Engine:
         hungry = self._hungry()
         work = self._admit(hungry) if hungry else {place: lane.extend() for place, lane in self.lanes.items()}
         extents = {place: self.lanes[place].extent for place in work}
-        self._reserve(max(extents[place] + (self._headroom(place) if hungry else 0) for place in work))
+        self.needs.append(max(extents[place] + (self._headroom(place) if hungry else 0) for place in work))
+        self._reserve(self.needs[-1])
+        if not hungry:  # every lane is at work, so none is longer than this step's need
+            self._regain()
         if not (work := {place: segments for place, segments in work.items() if place in self.lanes}):
             return []
         step = Step(self.network, self.cache, work, max(extents[place] for place in work))
@@ -126,6 +131,13 @@ class Engine:
             slots = aligned(slots * GROWTH)
             places = max(1, min(self._places, self.limits.cached // slots))
             self._unseat(places)
+            self.cache.reshape(places, slots)
+
+    def _regain(self) -> None:
+        """Go back to more and shorter lanes, or one image's long replies would slow the rest of the run."""
+        slots = aligned(max(self.needs) * GROWTH)
+        places = min(self.limits.images, self.limits.cached // slots)
+        if len(self.needs) == CALM and places >= 2 * self._places:
             self.cache.reshape(places, slots)
 
     def _unseat(self, places: int) -> None:

@@ -112,6 +112,17 @@ def test_images_that_lose_their_lane_start_again_within_the_budget(monkeypatch):
     assert tight.cache.positions.numel() <= 260
 
 
+def test_the_batch_grows_again_after_one_image_needed_long_lanes(steps, monkeypatch):
+    batches = [batch(0), *(batch(n, PROMPTS[:1]) for n in range(1, 16))]
+    expected = by_id(engine_for("gemma3", SAMPLED, cached=400).answer(batches))
+    slow = len(steps)
+    monkeypatch.setattr(engine, "CALM", 4)
+    runner = engine_for("gemma3", SAMPLED, cached=400)
+    same(by_id(runner.answer(batches)), expected)
+    assert len(steps) - slow < slow / 2
+    assert runner.cache.positions.numel() <= 400
+
+
 def test_an_image_and_its_shared_prompt_are_computed_once_in_bounded_attention(steps, monkeypatch):
     monkeypatch.setattr(lanes, "CHUNK", 64)
     network, encoded, widest = loaded("gemma3").network, [], []
