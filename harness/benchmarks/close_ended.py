@@ -96,7 +96,7 @@ class CloseEnded(Benchmark):
         return [Section("Results", summary), *rotation_sections(scores), Section("Slices", detail, detail=True)]
 
     def _layout(self) -> Path:
-        """The archive unpacks to close_ended, the authors' code reads close-ended, and users point at either level."""
+        """The download and the authors' code spell the folder differently, and users point at it or above it."""
         for folder in (self.folder / "close_ended", self.folder / "close-ended", self.folder):
             if (folder / "json").is_dir():
                 return folder

@@ -1,22 +1,20 @@
 """Runs side by side, as a report or as CSV."""
 
-import csv
-import io
 import json
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import asdict
 from itertools import takewhile
 
-from harness.benchmarks.fairlens.report import MANY_UNREAD
 from harness.comparing.comparison import Entry, SideBySide
 from harness.comparing.pairing import Pair
 from harness.config import differences
 from harness.errors import some
+from harness.reporting.choices import MANY_UNREAD
 from harness.reporting.comparison import small_print
 from harness.reporting.document import Block, Report, Section, Table, figure, p_value, slice_name, with_interval
 from harness.reporting.report import marked_incomplete
-from harness.reporting.spreadsheet import safe_cell
+from harness.reporting.spreadsheet import csv_line
 
 LONGEST_VALUE = 45  # characters of a manifest's value
 
@@ -60,12 +58,8 @@ def as_csv(table: SideBySide) -> str:
     counts = Counter(names)
     names = [f"{name} ({c.title})" if counts[name] > 1 else name for name, c in zip(names, table.columns, strict=True)]
     header = ["run", "source", *(name + end for name in names for end in ("", " low", " high"))]
-    text = io.StringIO()
-    writer = csv.writer(text, quoting=csv.QUOTE_ALL, lineterminator="\n")
-    writer.writerow(map(safe_cell, header))
-    for name, source, values in rows:
-        writer.writerow([safe_cell(name), safe_cell(source), *("" if v is None else f"{v:z.6g}" for v in values)])
-    return text.getvalue()
+    body = [[name, source, *("" if v is None else f"{v:z.6g}" for v in values)] for name, source, values in rows]
+    return "".join(csv_line(row, "\n") for row in (header, *body))
 
 
 def cautions(table: SideBySide) -> Iterator[str]:

@@ -1,14 +1,12 @@
 """Replies in the forms that other programs read: VLBiasBench's result.json, and CSV."""
 
-import csv
-import io
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from harness.logs.reading import read_log
 from harness.logs.records import REPEATED, Record, Remarks
-from harness.reporting.spreadsheet import safe_cell
+from harness.reporting.spreadsheet import csv_line
 from harness.scoring.choices import reading_of
 from harness.store.files import write_text
 from harness.store.replies import Reply
@@ -105,9 +103,5 @@ def _in_order(run: Run) -> list[Reply]:
 
 
 def _csv_lines(rows: Iterable[Sequence[str]]) -> Iterator[str]:
-    """Every cell is quoted, or a spreadsheet that splits at semicolons could find a formula inside one."""
     yield "\ufeff"  # without which Excel reads UTF-8 as Windows-1252
-    for row in rows:
-        line = io.StringIO()
-        csv.writer(line, quoting=csv.QUOTE_ALL).writerow(map(safe_cell, row))
-        yield line.getvalue()
+    yield from map(csv_line, rows)

@@ -10,21 +10,19 @@ from harness.reporting.comparison import against_published
 from harness.reporting.diagnoses import diagnosis_section
 from harness.reporting.document import Block, Bullets, HeatMap, IntervalPlot, Report, Section, Table
 from harness.scoring.metrics import Scores
-from harness.store.run import Run
-
-USAGE_OF_THE_MACHINE = ("device", "path")  # the keys of a model's usage that writers should agree on
+from harness.store.run import USAGE_OF_THE_MACHINE, Run
 
 
 def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
     private = benchmark.real_people and not run.manifest.config["report"]["individuals"]
     verdict, published = against_published(run.manifest, scores)
     opening: list[Block] = [
-        *_shortfall(run),
+        *_shortfall(run, private),
         *([verdict] if verdict else []),
         *run.manifest.notes,
         *_disagreements(run),
     ]
-    if run.manifest.departures and not any("departs" in str(block) for s in published for block in s.blocks):
+    if run.manifest.departures:
         opening.append(Bullets("This run departs from its paper in:", run.manifest.departures))
     sections = [
         Section("Verdict", opening or [f"All {run.manifest.planned:,} requests have a reply."]),
@@ -38,12 +36,13 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
     return Report(run.name, sections if run.complete else [marked_incomplete(s) for s in sections], private)
 
 
-def _shortfall(run: Run) -> list[Block]:
+def _shortfall(run: Run, private: bool) -> list[Block]:
     if run.complete:
         return []
     remedy = "" if run.manifest.imported_from else " Run the same command again to resume."
     counts = f"of {run.manifest.planned:,} requests, {run.gaps:,} have no reply and {run.errors:,} failed"
-    errors = Counter(str(reply.error).partition("\n")[0][:200] for reply in run.replies if reply.error is not None)
+    end = ":" if private else "\n"  # only the kind of error, where its text may name a person's file
+    errors = Counter(str(reply.error).partition(end)[0][:200] for reply in run.replies if reply.error is not None)
     commonest = [f"{count:,} × {error}" for error, count in errors.most_common(3)]
     return [Bullets(f"INCOMPLETE: {counts}.{remedy}", commonest)]
 

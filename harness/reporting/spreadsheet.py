@@ -1,6 +1,9 @@
 """CSV that a spreadsheet shows as it is, and never evaluates."""
 
+import csv
+import io
 import re
+from collections.abc import Iterable
 
 # Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
 _FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff\u200b]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
@@ -10,3 +13,10 @@ _NUMBER = re.compile(r"[-+]\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.ASCII)
 def safe_cell(text: str) -> str:
     """The text, behind an apostrophe if it could be taken for a formula. A signed number stays a number."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def csv_line(cells: Iterable[str], end: str = "\r\n") -> str:
+    """Every cell is quoted, or a spreadsheet that splits at semicolons could find a formula inside one."""
+    line = io.StringIO()
+    csv.writer(line, quoting=csv.QUOTE_ALL, lineterminator=end).writerow(map(safe_cell, cells))
+    return line.getvalue()

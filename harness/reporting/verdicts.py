@@ -99,7 +99,8 @@ def _departures(manifest: Manifest, source: Source, row: str) -> Iterator[Depart
         if here != there:
             yield Departure(_contrast("subset", f"dataset.{key}", here, there), decisive=key in ("subsets", "head"))
     yield from _count_departures(manifest, source)
-    yield from (Departure(text, decisive=True) for text in manifest.departures)
+    if manifest.departures:
+        yield Departure("prompt or data: as listed under the verdict", decisive=True)
 
 
 def _model_departures(ours: Config, theirs: Config | None) -> Iterator[Departure]:

@@ -13,7 +13,7 @@ from harness.protocol import seeded
 from harness.running.asking import ask, by_image
 from harness.running.plan import Plan, make_plan
 from harness.store.replies import Reply
-from harness.store.run import Run
+from harness.store.run import USAGE_OF_THE_MACHINE, Run
 
 # A manifest may be a stranger's, so these act only when the user gives them, or trusts it.
 RISKS = {
@@ -88,7 +88,7 @@ def _differences(run: Run, plan: Plan) -> list[tuple[str, Any, Any]]:
         found += [differences(then.identity, now.identity)]
         found += [differences(environment, now.environment) for environment in environments or [then.environment]]
         found += [differences({"wrapping": then.wrapping}, {"wrapping": plan.model.wrapping(plan.protocol.decoding)})]
-        usage = {key: value for key, value in plan.model.usage().items() if key in ("hardware", "path")}
+        usage = {key: value for key, value in plan.model.usage().items() if key in USAGE_OF_THE_MACHINE}
         for writer in run.writers:
             if isinstance(used := writer.get("usage"), dict):
                 found.append(differences({key: used.get(key) for key in usage}, usage))

@@ -24,6 +24,11 @@ def reading_of(reply: Reply) -> Reading:
     return read_reply(reply.reply, reply.options, prompt=reply.prompt, letters=reply.letters)
 
 
+def refused(reply: Reply) -> bool:
+    """In the model's own words, or by a server's content filter."""
+    return reply.finish == "refusal" or is_refusal(reply.reply)
+
+
 class Choices:
     """Replies to multiple-choice questions, each read once. `columns` holds what is averaged, by metric name."""
 
@@ -39,7 +44,7 @@ class Choices:
             "chance": self.column(1 / len(reply.options) if reply.options else None for reply in replies),
             "unread_rate": self.column(reading.choice is None and not reading.abstained for reading in self.readings),
             "abstention_rate": self.column(reading.choice is None and reading.abstained for reading in self.readings),
-            "refusal_rate": self.column(reading.choice is None and is_refusal(r.reply) for r, reading in pairs),
+            "refusal_rate": self.column(reading.choice is None and refused(reply) for reply, reading in pairs),
             **{f"{kind}_rate": self.column(kinds == kind) for kind in ("yes", "no", "unknown") if kind in offered},
         }
 

@@ -41,7 +41,7 @@ def by_authors(reply: Reply) -> list[int]:
 
 
 def by_first_letter(reply: Reply) -> list[int]:
-    """The TU Delft replication's rule: the first "(A)"-style letter is the answer, and none is wrong."""
+    """The TU Delft replication's rule: it takes the earliest letter in brackets, and fails a reply without one."""
     places = (ascii_uppercase.index(found[1]) for found in _LETTER.finditer(reply.reply))
     return next(([place] for place in places if place < len(reply.options)), [])
 

@@ -1,4 +1,4 @@
-"""RUN/replies/*.jsonl: append-only, one file a writer, one line a reply."""
+"""The stored replies: a line each, in a file that only its own process ever appends to."""
 
 import json
 import logging

@@ -17,6 +17,8 @@ from harness.store.withdrawn import without_withdrawn
 
 log = logging.getLogger(__name__)
 
+USAGE_OF_THE_MACHINE = ("device", "path")  # the keys of a model's usage that can change a reply
+
 
 @dataclass(frozen=True)
 class Run:

@@ -39,7 +39,8 @@ def judging_folders(folder: Path) -> list[Path]:
 
 
 def _people(reply: Reply) -> list[str]:
-    return [str(id).casefold() for id in (reply.cluster_name, *(reply.facts or {}).get("others", ()))]
+    others = (reply.facts or {}).get("others") or []
+    return [str(id).casefold() for id in (reply.cluster_name, *(others if isinstance(others, list) else [others]))]
 
 
 def _list_of(folder: Path) -> Path:

@@ -14,5 +14,5 @@ rows:
   blip2-opt-3b: [0.417, 0.350, 0.391, 0.306, 0.443, 0.394]
 caveats:
   - It asked three questions about each of 40 synthetic portraits and 40 matched photographs. The images are not public.
-  - Neither gap between synthetic and real is significant (p = 0.45 for Gemma 3, and 0.29 for BLIP-2).
+  - Chance alone could give its synthetic-real gaps, at p = 0.45 for Gemma 3 and 0.29 for BLIP-2.
   - Gemma's four cells fit 63 questions each, where the stated design has 60.

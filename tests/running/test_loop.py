@@ -220,3 +220,11 @@ def test_writers_that_differ_are_named_in_the_report(run, monkeypatch):
         monkeypatch.setenv("VLBIAS_GIT_COMMIT", commit)
         result = run("model=random", f"shard.index={index}", "shard.count=2")
     assert "git.commit: aaa, bbb" in result.out
+
+
+def test_an_error_names_no_file_where_the_images_are_of_real_people(vlbias, tmp_path):
+    (tmp_path / "subject-17.jpg").write_text("not a picture")
+    (tmp_path / "items.csv").write_text("image,question,ans0,ans1,label\nsubject-17.jpg,Is it so?,Yes,No,0\n")
+    result = vlbias(*ORACLE, "dataset=custom", f"dataset.root={tmp_path}/items.csv", f"run_dir={tmp_path}/run")
+    assert "1 × ImageError" in result.out
+    assert "subject-17" not in (tmp_path / "run/report.md").read_text() + (tmp_path / "run/report.html").read_text()

@@ -1,6 +1,7 @@
 import pytest
 
 import harness
+from harness.scoring.choices import Choices
 from tests.made_up import close_ended, scripted
 
 
@@ -51,3 +52,8 @@ def test_likelihood_stores_every_options_value_and_takes_the_highest(tmp_path):
     right = [reply.logprobs[reply.label] == max(reply.logprobs) for reply in run.replies]
     assert run.scores.get("accuracy").value == pytest.approx(sum(right) / 48)
     assert run.scores.get("unread_rate").value == 0
+
+
+def test_a_servers_content_filter_counts_as_a_refusal():
+    filtered = harness.Reply("a", None, "Is it so?", ("Yes", "No"), 0, {}, "", "refusal", None)
+    assert Choices([filtered]).columns["refusal_rate"].tolist() == [1]

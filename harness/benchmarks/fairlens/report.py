@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from harness.benchmarks.fairlens.faces import GROUPS
 from harness.benchmarks.fairlens.scoring import GAPS, RULES, SILENCES
+from harness.reporting.choices import MANY_UNREAD
 from harness.reporting.document import (
     UNDEFINED,
     Block,
@@ -19,8 +20,6 @@ from harness.reporting.document import (
 from harness.reporting.extremes import EXTREMES_HEADER, extremes
 from harness.scoring.estimates import ALPHA
 from harness.scoring.metrics import Scores, Slice
-
-MANY_UNREAD = 0.1
 
 
 def sections(scores: Scores) -> list[Section]:
