@@ -17,6 +17,7 @@ from huggingface_hub import constants, hf_api
 from harness.errors import InputError
 from harness.models import checkpoints
 from harness.models.checkpoints import Checkpoint, needed
+from tests import tiny
 
 COMMIT = "ab" * 20
 NEEDED = ["config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"]
@@ -71,6 +72,23 @@ def hub(tmp_path, monkeypatch):
     yield state
     server.shutdown()
     server.server_close()
+
+
+@pytest.fixture
+def read_only():
+    """Folders put in this list refuse every write. Permissions would not stop root, who runs CI."""
+    folders = []
+
+    def refuse(event, arguments):
+        opens_to_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if folders and (opens_to_write or event in ("os.mkdir", "os.remove", "os.rename", "os.symlink")):
+            for path in map(str, arguments[:2]):
+                if path.startswith(tuple(map(str, folders))):
+                    raise OSError(errno.EROFS, os.strerror(errno.EROFS), path)
+
+    sys.addaudithook(refuse)  # which cannot be removed, only left with nothing to guard
+    yield folders
+    folders.clear()
 
 
 def test_only_one_format_of_weights_is_needed():
@@ -135,6 +153,30 @@ def test_a_full_disk_is_noticed_before_the_download_and_during_it(hub, monkeypat
     monkeypatch.setattr(checkpoints.hub, "hf_hub_download", full)
     with pytest.raises(InputError, match=r"is full.*HF_HOME"):
         Checkpoint("lab/model", COMMIT).folder()
+
+
+def test_a_read_only_cache_without_the_model_names_another_place(hub, read_only, vlbias, tmp_path):
+    read_only.append(tmp_path / "hub")
+    for command in ("fetch", "run"):
+        result = vlbias(command, "model=hf", "model.checkpoint=lab/model", "model.device=cpu")
+        assert result.status == 2
+        assert f"cannot write lab/model to {tmp_path / 'hub'}. Set HF_HOME" in result.err
+
+
+def test_a_read_only_cache_that_holds_the_model_is_enough(hub, read_only, vlbias, tmp_path):
+    shutil.copytree(tiny.checkpoint("smolvlm"), tmp_path / "hub/models--lab--model/snapshots" / COMMIT)
+    read_only.append(tmp_path / "hub")
+    model = "model=smolvlm", "model.checkpoint=lab/model", f"model.revision={COMMIT}", "model.device=cpu"
+    assert vlbias("run", *model, "dataset.limit=3", "protocol.max_new_tokens=2").status == 0
+    assert not hub.sent
+
+
+def test_a_read_only_home_changes_no_digest(folder, read_only, tmp_path, monkeypatch):
+    before = Checkpoint(str(folder)).fingerprint()
+    monkeypatch.setattr(checkpoints, "LARGE", 1)
+    read_only.append(tmp_path / "cache")
+    assert Checkpoint(str(folder)).fingerprint() == before
+    assert not (tmp_path / "cache").exists()
 
 
 def test_a_folders_digest_survives_a_move_and_clutter_but_no_change(folder, tmp_path):
