@@ -70,8 +70,12 @@ class Checkpoint:
             return {name: (folder / name).stat().st_size for name in needed(_names(folder))}
         with self._explained():
             listed = hub.model_info(self.name, revision=self.commit, files_metadata=True).siblings or []
-        sizes = {file.rfilename: file.size or 0 for file in listed}
-        return {name: sizes[name] for name in needed(sizes)}
+            sizes = {file.rfilename: file.size for file in listed}
+            return {name: sizes[name] or self._size_of(name) for name in needed(sizes)}
+
+    def _size_of(self, name: str) -> int:
+        """A mirror of the Hub may list its files without their sizes."""
+        return hub.get_hf_file_metadata(hub.hf_hub_url(self.name, name, revision=self.commit)).size or 0
 
     def folder(self) -> Path:
         """The folder that holds the whole checkpoint, after a download if need be."""

@@ -36,11 +36,11 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """Serves one repository on loopback, in which each file holds its own name."""
-    state = SimpleNamespace(refusal=None, sent=[])
+    state = SimpleNamespace(refusal=None, sent=[], lists_sizes=True)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            listing = [{"rfilename": name, "size": len(name)} for name in NEEDED + SPARE]
+            listing = [{"rfilename": name, "size": len(name) if state.lists_sizes else None} for name in NEEDED + SPARE]
             name = self.path.split("/", 5)[-1]
             is_file = not self.path.startswith("/api/")
             body = (name if is_file else json.dumps({"id": "lab/model", "sha": COMMIT, "siblings": listing})).encode()
@@ -110,6 +110,12 @@ def test_what_was_fetched_once_is_the_same_checkpoint_offline(hub, revision):
     offline = Checkpoint("lab/model", revision)
     assert offline.folder() == fetched
     assert offline.fingerprint() == {"checkpoint": "lab/model", "commit": COMMIT}
+
+
+def test_sizes_are_known_where_a_mirror_does_not_list_them(hub):
+    hub.lists_sizes = False
+    assert Checkpoint("lab/model", COMMIT).files() == {name: len(name) for name in NEEDED}
+    assert not hub.sent
 
 
 def test_a_download_that_was_cut_short_is_taken_up_again(hub):
