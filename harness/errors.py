@@ -1,7 +1,9 @@
 """The faults that a user can mend. Any other exception is a bug."""
 
 import difflib
+import shlex
 from collections.abc import Iterable, Sequence
+from importlib import metadata
 
 
 class InputError(Exception):
@@ -27,4 +29,7 @@ def some(names: Sequence[object], most: int = 5) -> str:
 
 
 def missing_extra(feature: str, extra: str) -> InputError:
-    return InputError(f"{feature} needs the `{extra}` extra. In the checkout, run: pip install -e '.[{extra}]'")
+    """Names the packages themselves, which works from a checkout, a wheel or a git URL alike."""
+    listed = (line.partition(";") for line in metadata.requires("vlbias-harness") or ())
+    packages = [package for package, _, marker in listed if f'"{extra}"' in marker]
+    return InputError(f"{feature} needs the `{extra}` extra. Run: pip install {shlex.join(packages)}")
