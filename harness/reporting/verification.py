@@ -36,6 +36,8 @@ def _agreement(run: Run, verification: Verification) -> list[Block]:
         blocks.append(f"{len(images):,} of the images have changed since: {some(sorted(map(str, images)))}.")
     if run.manifest.imported_from and run.manifest.config["protocol"].get("temperature") != 0:
         blocks.append("The log was sampled with another program's random numbers, so some replies are bound to differ.")
+    if differing and (dtype := run.manifest.config["model"].get("dtype")) in ("float16", "bfloat16"):
+        blocks.append(f"In {dtype}, rounding depends on the batch, and this sample was batched otherwise than the run.")
     if differing and not verification.private:
         points = [
             f"{then.id}: {excerpt(then.reply)} then, {excerpt(now.reply)} now" for then, now in differing[:EXAMPLES]

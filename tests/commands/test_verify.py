@@ -65,6 +65,16 @@ def test_a_sampled_reply_of_a_real_network_comes_back(vlbias, made):
     assert "model." not in out and "wrapping" not in out
 
 
+@pytest.mark.parametrize(("dtype", "said"), [("bfloat16", True), ("float32", False)])
+def test_half_precision_is_named_beside_replies_that_differ(vlbias, made, dtype, said):
+    from tests import tiny
+
+    folder = made(*tiny.overrides("gemma3"), f"model.dtype={dtype}", "dataset.limit=1", "protocol.max_new_tokens=2")
+    assert "rounding" not in vlbias("verify", folder).out
+    edit(next(folder.glob("replies/*.jsonl")), lambda reply: reply.update(reply="another"))
+    assert ("In bfloat16, rounding depends on the batch" in vlbias("verify", folder).out) == said
+
+
 def test_changed_replies_and_each_change_of_environment_are_listed(vlbias, made):
     run = made("model=constant")
     [writer] = (run / "writers").iterdir()
