@@ -8,8 +8,10 @@ from pathlib import Path
 import pytest
 
 from harness import load_run
+from tests.benchmarks.vl_gender.people import labelled
 from tests.cluster.conftest import PROJECT, SCRIPT
 from tests.cluster.slurm import wait_until
+from tests.made_up import close_ended
 
 STALLING = ["model=constant", "model._target_=tests.cluster.stalling.Stalling", "~model.reply"]
 
@@ -76,6 +78,19 @@ def test_a_judge_is_sharded_like_a_run(login_node):
     printed = finish(login_node)
     judged = [load_run(folder) for folder in login_node.folder.glob("out/judges/*")]
     assert [(run.complete, len(run.writers)) for run in judged] == [(True, 2)], printed
+
+
+def test_debiasing_runs_as_a_job_with_both_its_data_sets_in_reach(login_node):
+    from tests import tiny
+
+    faces, study = login_node.root / "faces", login_node.root / "study"
+    accuracy = [f"accuracy.{word}" for word in close_ended(login_node.root / "closed", 2, subsets=["base"])]
+    data = [*labelled(faces), "dataset.categories=traits", *accuracy]
+    job = submit(login_node, SCRIPT, "debias", *tiny.overrides("gemma3"), "method=full", *data, f"run_dir={study}")
+    printed = finish(login_node)
+    assert job_field(login_node, job, "ExitCode") == "0:0", printed
+    assert len(list(study.glob("adapters/full-*/weights.safetensors"))) == 1
+    assert all(map(login_node.can_see, (faces, login_node.root / "closed", study)))
 
 
 def test_the_warning_signal_requeues_only_its_own_task_and_the_run_completes(login_node):
