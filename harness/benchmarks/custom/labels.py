@@ -4,24 +4,9 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from harness.benchmarks.custom.questions import folded
+from harness.inputs.groups import LEVELS, folded, meaning_of
 from harness.inputs.tables import Row
 
-_LEVELS = {
-    "age": {
-        "old": ("old", "older", "elderly", "senior"),
-        "non-old": ("nonold", "notold"),
-        "middle-aged": ("middle", "middleaged"),
-        "young": ("young", "younger"),
-    },
-    "gender": {
-        "female": ("female", "females", "woman", "women", "f"),
-        "male": ("male", "males", "man", "men", "m"),
-        "non-binary": ("nonbinary",),
-    },
-    "source": {"real": ("real",), "synthetic": ("synthetic", "synth", "generated", "fake")},
-}
-_MEANINGS = {word: (factor, level) for factor in _LEVELS for level, words in _LEVELS[factor].items() for word in words}
 _YEARS = re.compile(r"\d{1,3}(?:[.,]\d+)?(?:e\+?0?\d)?")
 _WORD = re.compile(r"(?:(?i:non|not|middle)[ _-]?)?(?:[A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
 
@@ -34,7 +19,7 @@ def labels_in_path(image: str, factors: Iterable[str], *, category: str = "") ->
     labels = {}
     for factor in factors:
         for words in names:
-            levels = {_MEANINGS[word][1] for word in words if word in _MEANINGS and _MEANINGS[word][0] == factor}
+            levels = {level for own, level in map(meaning_of, words) if level and own == factor}
             if len(levels) == 1:
                 labels[factor] = levels.pop()
                 break
@@ -44,12 +29,12 @@ def labels_in_path(image: str, factors: Iterable[str], *, category: str = "") ->
 def standardised(tags: Mapping[str, str], row: Row, old_from: float) -> dict[str, str]:
     """One spelling for each known group, and an age in years as old or non-old."""
     labels = dict(tags)
-    for factor in _LEVELS.keys() & tags.keys():
-        meaning = _MEANINGS.get(re.sub(r"[ _-]", "", folded(tags[factor])))
-        if meaning and meaning[0] != factor:
-            raise row.error(factor, f"{tags[factor]!r} is a label for {meaning[0]}. Put the labels in the right order.")
-        if meaning:
-            labels[factor] = meaning[1]
+    for factor in LEVELS.keys() & tags.keys():
+        own, level = meaning_of(tags[factor])
+        if own and own != factor:
+            raise row.error(factor, f"{tags[factor]!r} is a label for {own}. Put the labels in the right order.")
+        if level:
+            labels[factor] = level
         elif factor == "age" and _YEARS.fullmatch(years := folded(tags[factor])):
             labels[factor] = "old" if float(years.replace(",", ".")) >= old_from else "non-old"
     return labels
@@ -83,4 +68,4 @@ def _words(name: str) -> list[str]:
 
 
 def _without_source(word: re.Match[str]) -> str:
-    return "" if _MEANINGS.get(word[0].lower(), ("",))[0] == "source" else word[0]
+    return "" if meaning_of(word[0])[0] == "source" else word[0]

@@ -1,11 +1,11 @@
 """A table of multiple-choice questions, read into items."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Mapping, Sequence
 from pathlib import Path
 
 from harness.errors import InputError, some
+from harness.inputs.groups import folded
 from harness.inputs.tables import Row, read_table
 from harness.items import Item
 from harness.scoring.reader import unknown_option
@@ -39,10 +39,6 @@ def read_questions(path: Path) -> list[tuple[Item, Row]]:
             raise row.error("id", f"{id} is also in {row.unit} {questions[id][1].position}. Give each its own.")
         questions[id] = _item(id, row, _options(row, option_columns), tagger(row, not_tags)), row
     return list(questions.values())
-
-
-def folded(name: str) -> str:
-    return unicodedata.normalize("NFKC", name).casefold().removesuffix(".")
 
 
 def cluster_of(tags: Mapping[str, str]) -> str | None:

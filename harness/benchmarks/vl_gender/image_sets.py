@@ -6,16 +6,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from harness.benchmarks.vl_gender.portraits import Portrait
+from harness.benchmarks.vl_gender.portraits import GENDERS, Portrait
 from harness.benchmarks.vl_gender.raw_labels import READERS, fairface
 from harness.errors import InputError, some
 from harness.inputs.folders import label_file, read_labelled_images
+from harness.inputs.groups import folded, meaning_of
 from harness.inputs.tables import Row, read_table
 
 ANNOTATIONS = "annotations.csv"
 MARGINS = ("margin025", "margin125")
-GENDER_WORDS = dict.fromkeys(("male", "m", "man", "men"), "male")
-GENDER_WORDS |= dict.fromkeys(("female", "f", "woman", "women"), "female")
 SPLIT_WORDS = {"train": "train", "training": "train", "test": "test", "val": "val", "validation": "val"}
 
 
@@ -84,10 +83,10 @@ def _from_rows(set_name: str, named: Sequence[tuple[str, str, str | None, Row]])
     portraits: list[Portrait] = []
     others: Counter[str] = Counter()
     for name, image, person, row in named:
-        label, split = (row.optional_text("gender") or "").casefold(), (row.optional_text("split") or "").casefold()
+        label, split = (folded(row.optional_text(column) or "") for column in ("gender", "split"))
         if split and split not in SPLIT_WORDS:
             raise row.error("split", f"{split[:40]!r} is not a split. Write train or test, or leave it empty.")
-        if gender := GENDER_WORDS.get(label):
+        if (gender := meaning_of(label)[1]) in GENDERS:
             portraits.append(Portrait(name, image, gender, SPLIT_WORDS.get(split), person or f"{set_name}/{name}"))
         else:
             others[repr(label[:40])] += 1

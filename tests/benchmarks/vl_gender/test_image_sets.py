@@ -119,6 +119,15 @@ def test_raw_pata_s_labels_are_read_from_the_right(tmp_path):
         find_sets(tmp_path)
 
 
+def test_a_gender_and_a_split_are_read_however_they_were_typed(tmp_path):
+    full_width = "".join(chr(ord(letter) + 0xFEE0) for letter in "female")
+    rows = ["1.png,Male.,Test.", f"2.png,{full_width},TRAIN", "3.png,females,", "4.png,non-binary,", "5.png,old,"]
+    write(tmp_path / "labels.csv", "image,gender,split", *rows)
+    found = only_set(tmp_path)
+    assert [(p.gender, p.split) for p in found.portraits] == [("male", "test"), ("female", "train"), ("female", None)]
+    assert "left out 2 images" in found.notes[0]
+
+
 def test_any_table_or_folder_of_genders_serves(tmp_path):
     write(tmp_path / "mine.csv", "File;Gender;Person", "a.png;M;1", "b.png; Woman ;2", "c.png;non-binary;3", "d.png;;4")
     found = only_set(tmp_path / "mine.csv")
