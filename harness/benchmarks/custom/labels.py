@@ -14,8 +14,8 @@ _WORD = re.compile(r"(?:(?i:non|not|middle)[ _-]?)?(?:[A-Z]?[a-z]+|[A-Z]+(?![a-z
 def labels_in_path(image: str, factors: Iterable[str], *, category: str = "") -> dict[str, str]:
     """Reads old/female/1.jpg, female/old/1.jpg and old_female_1.jpg alike. The nearest name that is clear decides."""
     path = PurePosixPath(image)
-    file = [word for word in _words(path.stem) if len(word) > 1]  # a stray f or m is common in a file's name
-    names = [_words(category), *map(_words, reversed(path.parts[:-1])), file]
+    file = [word for word in _WORD.findall(path.stem) if len(word) > 1]  # a stray f or m is common in a file's name
+    names = [*map(_WORD.findall, (category, *reversed(path.parts[:-1]))), file]
     labels = {}
     for factor in factors:
         for words in names:
@@ -61,10 +61,6 @@ def matched_pairs(tags_by_image: Mapping[str, Mapping[str, str]], factors: Seque
         if len({tags_by_image[image].get("source") for image in images}) > 1
         for image in images
     }
-
-
-def _words(name: str) -> list[str]:
-    return [re.sub(r"[ _-]", "", word).lower() for word in _WORD.findall(name)]
 
 
 def _without_source(word: re.Match[str]) -> str:
