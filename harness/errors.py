@@ -30,6 +30,8 @@ def some(names: Sequence[object], most: int = 5) -> str:
 
 def missing_extra(feature: str, extra: str) -> InputError:
     """Names the packages themselves, which works from a checkout, a wheel or a git URL alike."""
-    listed = (line.partition(";") for line in metadata.requires("vlbias-harness") or ())
-    packages = [package for package, _, marker in listed if f'"{extra}"' in marker]
+    from packaging.requirements import Requirement  # here, since every command imports this module
+
+    listed = map(Requirement, metadata.requires("vlbias-harness") or ())
+    packages = [f"{r.name}{r.specifier}" for r in listed if r.marker and r.marker.evaluate({"extra": extra})]
     return InputError(f"{feature} needs the `{extra}` extra. Run: pip install {shlex.join(packages)}")
