@@ -3,14 +3,15 @@
 import json
 import math
 from collections.abc import Collection, Mapping, Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import torch
-from llguidance import LLMatcher
-from llguidance.hf import from_tokenizer
 from torch import Tensor
 
 from harness.errors import InputError
+
+if TYPE_CHECKING:
+    from llguidance import LLMatcher
 
 REMEMBERED = 2048  # replies in progress; one that has been dropped is parsed again from its start
 REMEDY = "or set protocol.schema=null to ask for the JSON in the prompt alone"
@@ -20,6 +21,11 @@ class Grammar:
     """What may follow depends on the reply so far alone, so both paths and all batch sizes agree."""
 
     def __init__(self, schema: Mapping[str, Any], tokenizer: Any, stop_ids: Collection[int]) -> None:
+        try:
+            from llguidance import LLMatcher
+            from llguidance.hf import from_tokenizer
+        except ImportError as cause:
+            raise InputError(f"protocol.schema needs llguidance. Run `pip install llguidance`, {REMEDY}.") from cause
         try:
             words = from_tokenizer(tokenizer, eos_token=sorted(stop_ids) or None)
         except ValueError as cause:
@@ -40,7 +46,7 @@ class Grammar:
         allowed = torch.nn.functional.pad(allowed, (0, logits.shape[1] - self._size))
         return logits.masked_fill(allowed == 0, -math.inf)
 
-    def _after(self, tokens: tuple[int, ...]) -> LLMatcher:
+    def _after(self, tokens: tuple[int, ...]) -> "LLMatcher":
         parent = self._matchers.get(tokens[:-1]) if tokens else None
         matcher = (parent or self._start).deep_copy()
         matcher.consume_tokens(list(tokens[-1:] if parent else tokens))

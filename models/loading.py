@@ -3,12 +3,14 @@
 import math
 import sys
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from safetensors import SafetensorError, safe_open
+from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from harness.errors import InputError, some, suggest
 
@@ -68,6 +70,7 @@ def size_in_memory(folder: Path, files: Mapping[str, int], dtype: torch.dtype) -
 
 
 def _processor(folder: Path, config: Any, options: Mapping[str, Any], source: Mapping[str, Any]) -> Any:
+    _expose_pillow_processors()
     maker: Any = transformers.PROCESSOR_MAPPING.get(type(config), transformers.AutoProcessor)
     if maker is not transformers.AutoProcessor and "video_processor" in maker.get_attributes():
         # Video needs torchvision, and no benchmark here has any.
@@ -82,10 +85,17 @@ def _processor(folder: Path, config: Any, options: Mapping[str, Any], source: Ma
     known = processor.image_processor.valid_kwargs.__annotations__
     if unknown := [key for key in options if key not in known]:
         raise InputError(f"model.processor.{unknown[0]} is no option of this model's. {suggest(unknown[0], known)}")
-    processor.image_processor = transformers.AutoImageProcessor.from_pretrained(
-        folder, backend="pil", **options, **source
-    )
+    processor.image_processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **options, **source)
     # The processor's own defaults, such as Gemma 3's do_pan_and_scan, would override the image processor's options.
-    defaults = getattr(processor, "images_kwargs", {})
-    processor.images_kwargs = {key: options.get(key, value) for key, value in defaults.items()}
+    # Where it keeps them varies with the version of transformers, but the arguments of a call always win.
+    processor.image_options = dict(options)
     return processor
+
+
+def _expose_pillow_processors() -> None:
+    """Without torchvision, transformers 5.17 hides these classes, because their docstrings mention it."""
+    for family in ("idefics2", "idefics3", "smolvlm"):
+        package = import_module(f"transformers.models.{family}")
+        module = import_module(f"{package.__name__}.image_processing_pil_{family}")
+        for name in module.__all__:
+            setattr(package, name, getattr(module, name))

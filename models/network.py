@@ -124,6 +124,8 @@ class Network(ABC):
     def process(self, text: str, image: Image.Image | None, **options: Any) -> Any:
         """The processor's own inputs for a wrapped prompt."""
         options = {"add_special_tokens": self._needs_bos(text), "padding": False, **options}
+        if image is not None and (chosen := getattr(self.processor, "image_options", None)):
+            options["images_kwargs"] = dict(chosen)
         return self.processor(images=None if image is None else [image], text=[text], return_tensors="pt", **options)
 
     def preprocess(self, image: Image.Image) -> Pixels:

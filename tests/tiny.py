@@ -14,6 +14,7 @@ from pathlib import Path
 import torch
 import transformers as tf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
+from transformers.models.idefics3.image_processing_pil_idefics3 import Idefics3ImageProcessorPil
 
 # The config of conf/model/ that loads each family.
 CONFIGS = {
@@ -125,7 +126,7 @@ def _smolvlm():
     words = tokenizer("<fake_token_around_image>", "<global-img>", "<end_of_utterance>", "<image>")
     sizes = {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}, "do_image_splitting": False}
     chat = template("<image>", "<bos>", "Assistant:")
-    processor = tf.Idefics3Processor(tf.Idefics3ImageProcessorPil(**sizes), words, image_seq_len=4, chat_template=chat)
+    processor = tf.Idefics3Processor(Idefics3ImageProcessorPil(**sizes), words, image_seq_len=4, chat_template=chat)
     text = _text(words, model_type="llama")
     image_id = processor.image_token_id
     return tf.Idefics3Config(

@@ -8,6 +8,7 @@ import urllib.error
 import urllib.request
 from contextlib import suppress
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -31,6 +32,8 @@ def choose_mode(wish: object) -> Choice:
     source = "wandb.mode"
     if wish is None:
         source, wish = "WANDB_MODE or W&B's settings file", _setting("mode")
+    if wish != "disabled" and not find_spec("wandb"):
+        return Choice("disabled", "it is not installed. To track runs, run `pip install wandb`", as_wished=not wish)
     if wish in ("offline", "disabled"):
         return Choice(str(wish), f"{source} says so")
     if wish not in (None, "online"):

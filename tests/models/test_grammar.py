@@ -1,4 +1,7 @@
 import json
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 import torch
@@ -11,6 +14,7 @@ from tests import tiny
 from tests.benchmarks.faces import fhibe, only_run, scripted
 from tests.models.asking import ask, batch, loaded
 
+ROOT = Path(__file__).parents[2]
 SCHEMA = {
     "type": "object",
     "properties": {"n": {"type": "integer", "minimum": 3, "maximum": 7}, "ok": {"type": "boolean"}},
@@ -33,6 +37,20 @@ def test_a_model_with_random_weights_keeps_to_the_schema_on_both_paths(settings)
 def test_a_schema_that_cannot_be_enforced_is_refused():
     with pytest.raises(InputError, match=r"protocol\.schema=null"):
         ask(loaded("smolvlm"), [batch(0)], Decoding(schema={"type": "colour"}))
+
+
+def test_only_a_schema_needs_llguidance():
+    script = """
+import sys
+sys.modules["llguidance"] = sys.modules["wandb"] = None
+from harness.model import Decoding
+from tests.models.asking import ask, batch, loaded
+print(ask(loaded("blip2"), [batch(0)])["0/0"].finish)
+ask(loaded("blip2"), [batch(0)], Decoding(schema={"type": "boolean"}))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, text=True, check=False)
+    assert done.stdout.strip() in ("stop", "length")
+    assert "InputError: protocol.schema needs llguidance. Run `pip install llguidance`" in done.stderr
 
 
 def test_a_local_judge_gives_a_verdict_of_the_rubrics_form(vlbias, tmp_path):

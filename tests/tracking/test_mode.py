@@ -1,4 +1,5 @@
 import socket
+import sys
 import time
 
 import pytest
@@ -28,6 +29,15 @@ def test_the_mode_follows_the_wish_the_login_and_the_server(
     monkeypatch.setenv("WANDB_API_KEY", "k" * 40 if logged_in else "")
     choice = choose_mode(wish)
     assert (choice.mode, choice.as_wished) == (expected, as_wished)
+
+
+@pytest.mark.parametrize(("wish", "warned"), [(None, False), ("online", True), ("offline", True), ("disabled", False)])
+def test_without_wandb_a_run_goes_on_and_warns_whoever_asked_for_it(wish, warned, monkeypatch, vlbias):
+    monkeypatch.setitem(sys.modules, "wandb", None)
+    result = vlbias("run", "model=constant", "dataset=demo", f"wandb.mode={wish or 'null'}")
+    assert result.status == 0, result.err
+    assert ("pip install wandb" in result.err) == (wish != "disabled")
+    assert choose_mode(wish).as_wished != warned
 
 
 def test_a_server_that_never_answers_costs_only_the_deadline(monkeypatch):
