@@ -3,16 +3,16 @@
 import math
 import sys
 from collections.abc import Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from safetensors import SafetensorError, safe_open
-from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
-from harness.errors import InputError, some, suggest
+from harness.errors import InputError, some
+
+from .processors import load_processor
 
 
 def load(
@@ -26,7 +26,7 @@ def load(
         refuse_overflow(config.model_type, dtype)
         if (folder / "generation_config.json").exists():  # the model would pass over a broken one, and its stop ids
             transformers.GenerationConfig.from_pretrained(folder)
-        processor = _processor(folder, config, options, source)
+        processor = load_processor(folder, config, options, source)
         loader: Any = transformers.AutoModelForImageTextToText
         module, report = loader.from_pretrained(
             folder, dtype=dtype, device_map=device, output_loading_info=True, **source
@@ -67,35 +67,3 @@ def size_in_memory(folder: Path, files: Mapping[str, int], dtype: torch.dtype) -
         except SafetensorError:
             total += size
     return total
-
-
-def _processor(folder: Path, config: Any, options: Mapping[str, Any], source: Mapping[str, Any]) -> Any:
-    _expose_pillow_processors()
-    maker: Any = transformers.PROCESSOR_MAPPING.get(type(config), transformers.AutoProcessor)
-    if maker is not transformers.AutoProcessor and "video_processor" in maker.get_attributes():
-        # Video needs torchvision, and no benchmark here has any.
-        parts = [name for name in maker.get_attributes() if name != "video_processor"]
-        maker = type(maker.__name__, (maker,), {"get_attributes": classmethod(lambda cls: parts)})
-    else:
-        maker = transformers.AutoProcessor
-    processor = maker.from_pretrained(folder, **source)
-    if not hasattr(processor, "image_processor"):
-        raise InputError(f"the model in {folder} takes no images. Set model.checkpoint to a vision-language model.")
-    # Pillow always: torchvision resizes a little differently, and replies must not depend on its being installed.
-    known = processor.image_processor.valid_kwargs.__annotations__
-    if unknown := [key for key in options if key not in known]:
-        raise InputError(f"model.processor.{unknown[0]} is no option of this model's. {suggest(unknown[0], known)}")
-    processor.image_processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **options, **source)
-    # The processor's own defaults, such as Gemma 3's do_pan_and_scan, would override the image processor's options.
-    # Where it keeps them varies with the version of transformers, but the arguments of a call always win.
-    processor.image_options = dict(options)
-    return processor
-
-
-def _expose_pillow_processors() -> None:
-    """Without torchvision, transformers 5.17 hides these classes, because their docstrings mention it."""
-    for family in ("idefics2", "idefics3", "smolvlm"):
-        package = import_module(f"transformers.models.{family}")
-        module = import_module(f"{package.__name__}.image_processing_pil_{family}")
-        for name in module.__all__:
-            setattr(package, name, getattr(module, name))

@@ -15,10 +15,12 @@ import torch
 import transformers as tf
 from tokenizers import Tokenizer, decoders, models, pre_tokenizers, processors, trainers
 from transformers.models.idefics3.image_processing_pil_idefics3 import Idefics3ImageProcessorPil
+from transformers.models.smolvlm.image_processing_pil_smolvlm import SmolVLMImageProcessorPil
 
 # The config of conf/model/ that loads each family.
 CONFIGS = {
     "smolvlm": "smolvlm",
+    "smolvlm2": "hf",
     "gemma3": "gemma3",
     "blip2": "blip2",
     "blip2_t5": "blip2_flan_t5_xl",
@@ -122,16 +124,15 @@ def _text(words, **more) -> dict:
     return {**WIDTHS, **ids, "vocab_size": len(words), "num_key_value_heads": 2, "head_dim": 8, **more}
 
 
-def _smolvlm():
+def _smolvlm(kind=tf.Idefics3Config, images=Idefics3ImageProcessorPil):
+    """SmolVLM2's processor needs torchvision to be built, but reads the same files."""
     words = tokenizer("<fake_token_around_image>", "<global-img>", "<end_of_utterance>", "<image>")
     sizes = {"size": {"longest_edge": 64}, "max_image_size": {"longest_edge": 32}, "do_image_splitting": False}
     chat = template("<image>", "<bos>", "Assistant:")
-    processor = tf.Idefics3Processor(Idefics3ImageProcessorPil(**sizes), words, image_seq_len=4, chat_template=chat)
+    processor = tf.Idefics3Processor(images(**sizes), words, image_seq_len=4, chat_template=chat)
     text = _text(words, model_type="llama")
     image_id = processor.image_token_id
-    return tf.Idefics3Config(
-        vision_config=VISION, text_config=text, image_token_id=image_id, pad_token_id=PAD
-    ), processor
+    return kind(vision_config=VISION, text_config=text, image_token_id=image_id, pad_token_id=PAD), processor
 
 
 def _gemma3():
@@ -219,6 +220,7 @@ QWEN3 = {"deepstack_visual_indexes": [0], "num_position_embeddings": 16}
 EXPERTS = {"num_experts": 4, "num_experts_per_tok": 2, "moe_intermediate_size": 16}
 BUILDERS = {
     "smolvlm": _smolvlm,
+    "smolvlm2": lambda: _smolvlm(tf.SmolVLMConfig, SmolVLMImageProcessorPil),
     "gemma3": _gemma3,
     "blip2": lambda: _blip("opt"),
     "blip2_t5": lambda: _blip("t5"),

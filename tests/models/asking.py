@@ -11,7 +11,7 @@ from harness.items import Item, Request
 from harness.model import Batch, Decoding
 from tests import tiny
 
-PACKED = ["smolvlm", "gemma3", "blip2", "llava", "llava_1_6"]  # the families of the fast path
+PACKED = ["smolvlm", "smolvlm2", "gemma3", "blip2", "llava", "llava_1_6"]  # the families of the fast path
 ONE_AT_A_TIME = [family for family in tiny.CONFIGS if family not in PACKED]
 
 GREEDY = Decoding(max_new_tokens=10)

@@ -1,0 +1,25 @@
+"""Families whose processor demands a video processor."""
+
+import pytest
+import transformers as tf
+
+from harness.models.processors import load_processor
+from tests import tiny
+from tests.models.asking import ask, batch, loaded, picture
+
+
+def test_smolvlm2_answers_on_the_fast_path():
+    model = loaded("smolvlm2")
+    assert ask(model, [batch(0), batch(1)]) == ask(loaded("smolvlm2", fast=False), [batch(0), batch(1)])
+    assert (type(model.network.processor).__name__, model.usage()["path"]) == ("SmolVLMProcessor", "fast")
+
+
+def test_the_parts_keep_their_roles_where_the_video_processor_comes_first():
+    processor = load_processor(tiny.checkpoint("llava_1_6"), tf.LlavaNextVideoConfig(), {}, {})
+    assert type(processor).get_attributes()[0] == "video_processor"
+    found, expected = (
+        each(images=[picture(0).pixels], text=["<image> Old?"], return_tensors="pt")
+        for each in (processor, loaded("llava_1_6").network.processor)
+    )
+    assert found["input_ids"].tolist() == expected["input_ids"].tolist()
+    assert found["pixel_values"].numpy() == pytest.approx(expected["pixel_values"].numpy())
