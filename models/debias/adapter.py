@@ -1,4 +1,4 @@
-"""Loading an adapter. Its folder may be someone else's, so it can name one of five methods, and no code."""
+"""Loading an adapter, ours or PEFT's. Its folder may be someone else's, so it can name a method, and no code."""
 
 import logging
 from pathlib import Path
@@ -8,6 +8,7 @@ from harness.errors import InputError, suggest
 
 from ..checkpoints import digest_files
 from ..pretrained import Pretrained
+from . import peft_folder
 from .mitigation import WEIGHTS, Mitigation
 from .prompting import Prompt
 from .pruning import Pruning
@@ -21,6 +22,8 @@ METHODS: dict[str, type[Mitigation]] = {kind.name: kind for kind in (Full, Lora,
 
 def digest(folder: Path) -> str:
     """What stands for the adapter in a run's identity."""
+    if _is_peft(folder):
+        return peft_folder.digest(folder)
     _method(Record.read(folder), folder)  # a fault must not wait for the weights to load
     if not (folder / WEIGHTS).is_file():
         raise InputError(f"{folder / WEIGHTS} is missing. Copy the adapter again.")
@@ -29,6 +32,9 @@ def digest(folder: Path) -> str:
 
 def apply(folder: Path, model: Pretrained) -> None:
     """Change a loaded model, in memory."""
+    if _is_peft(folder):
+        peft_folder.apply(folder, model.network, model.checkpoint.name)
+        return
     record, base = Record.read(folder), model.checkpoint.fingerprint()
     tensors = read_tensors(folder / WEIGHTS, "Copy the adapter again.")
     if tensors and record.base != base:
@@ -37,6 +43,15 @@ def apply(folder: Path, model: Pretrained) -> None:
             raise InputError(f"{mismatch} Choose the model that it was made for.")
         log.warning("%s One is a folder and one a Hub commit, so make sure that they hold the same weights.", mismatch)
     _method(record, folder).install(model.network, tensors)
+
+
+def _is_peft(folder: Path) -> bool:
+    if not any((folder / name).is_file() for name in (RECORD, peft_folder.CONFIG)):
+        raise InputError(
+            f"{folder} is not an adapter: it has no {RECORD} or {peft_folder.CONFIG}. Name a folder under adapters/ "
+            "that `vlbias debias` finished, or one that PEFT saved. Download one from the Hub with `hf download`."
+        )
+    return not (folder / RECORD).is_file()
 
 
 def _method(record: Record, folder: Path) -> Mitigation:
