@@ -3,12 +3,14 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from PIL import Image
+from torch import Tensor
 
 from harness.errors import InputError
 from harness.model import Decoding
 
-from .network import Network, Pixels
+from .network import Features, Network, Pixels
 from .pretrained import Pretrained
 
 
@@ -22,7 +24,8 @@ class Blip2(Pretrained):
     def assemble(self, module: Any, processor: Any) -> Network:
         if not hasattr(module, "qformer"):
             raise InputError(f"{self.checkpoint.name} is neither BLIP-2 nor InstructBLIP. Use model=hf.")
-        return Blip2Network(module, processor, self.template)
+        kind = InstructBlipNetwork if module.config.model_type == "instructblip" else Blip2Network
+        return kind(module, processor, self.template)
 
 
 class Blip2Network(Network):
@@ -47,16 +50,16 @@ class Blip2Network(Network):
         return self.module.language_model
 
     @property
-    def obstacle(self) -> str | None:
-        instructed = self.module.config.model_type == "instructblip"
-        return "its Q-Former reads each prompt" if instructed else super().obstacle
+    def decoder(self) -> Any:
+        return self.generator.get_decoder() if self.text_config.is_encoder_decoder else super().decoder
 
-    def process(self, text: str, image: Image.Image | None, **options: Any) -> Any:
-        inputs = super().process(text, image, **options)
-        longest = self.module.config.qformer_config.max_position_embeddings
-        if "qformer_input_ids" in inputs and inputs["qformer_input_ids"].shape[1] > longest:
-            raise ValueError(f"the prompt is longer than the {longest} tokens that the Q-Former reads")
-        return inputs
+    @property
+    def paddable(self) -> bool:
+        return bool(self.obstacle) and self.text_config.model_type in ("t5", "llama")
+
+    def logits(self, hidden: Tensor) -> Tensor:
+        scaled = getattr(self.text_config, "scale_decoder_outputs", False)  # the first T5 is, and Flan-T5 is not
+        return super().logits(hidden * hidden.shape[-1] ** -0.5 if scaled else hidden)
 
     def preprocess(self, image: Image.Image) -> Pixels:
         pixels = self.processor.image_processor(image, return_tensors="pt")["pixel_values"]
@@ -66,3 +69,38 @@ class Blip2Network(Network):
         config = self.module.config
         image = [] if placeholder is None else [config.image_token_id] * config.num_query_tokens
         return [image + ids for ids in super()._ids(texts, None)]
+
+
+class InstructBlipNetwork(Blip2Network):
+    """Its Q-Former reads the prompt too, so an image's features are those of the vision encoder."""
+
+    @property
+    def obstacle(self) -> str | None:
+        return "its Q-Former reads each prompt"
+
+    def process(self, text: str, image: Image.Image | None, **options: Any) -> Any:
+        self.instruction(text)  # refuses one that is too long
+        return super().process(text, image, **options)
+
+    def instruction(self, text: str) -> list[int]:
+        ids = self.processor.qformer_tokenizer(text, add_special_tokens=self._needs_bos(text))["input_ids"]
+        if len(ids) > (longest := self.module.config.qformer_config.max_position_embeddings):
+            raise ValueError(f"the prompt is longer than the {longest} tokens that the Q-Former reads")
+        return list(ids)
+
+    def encode(self, images: Sequence[Pixels]) -> list[Features]:
+        pixels = self.placed(torch.cat([image.tensors["pixel_values"] for image in images]))
+        return [Features(states, "") for states in self.module.vision_model(pixel_values=pixels).last_hidden_state]
+
+    def summarise(self, images: Sequence[Features], instructions: Sequence[list[int]]) -> Tensor:
+        queries, width = self.module.query_tokens.expand(len(images), -1, -1), max(map(len, instructions))
+        ids = torch.tensor([each + [0] * (width - len(each)) for each in instructions], device=self.device)
+        ends = torch.tensor([queries.shape[1] + len(each) for each in instructions], device=self.device)
+        output = self.module.qformer(
+            input_ids=ids,
+            attention_mask=(torch.arange(queries.shape[1] + width, device=self.device) < ends[:, None]).long(),
+            query_embeds=queries,
+            encoder_hidden_states=super().summarise(images, instructions),
+        )
+        vectors: Tensor = self.module.language_projection(output.last_hidden_state[:, : queries.shape[1]])
+        return vectors.to(self.dtype)

@@ -121,6 +121,11 @@ class Network(ABC):
             return "its positions have three dimensions"
         return None
 
+    @property
+    def paddable(self) -> bool:
+        """Whether the padded path covers it. That path is for some of the models that have an obstacle."""
+        return False
+
     def process(self, text: str, image: Image.Image | None, **options: Any) -> Any:
         """The processor's own inputs for a wrapped prompt."""
         options = {"add_special_tokens": self._needs_bos(text), "padding": False, **options}
@@ -147,6 +152,14 @@ class Network(ABC):
             parts = vectors.split([image.size for image in alike])
             encoded += [Features(part, image.placeholder) for part, image in zip(parts, alike, strict=True)]
         return encoded
+
+    def instruction(self, text: str) -> list[int]:
+        """The ids of a wrapped prompt for `summarise`, in a model whose view of an image depends on the prompt."""
+        return []
+
+    def summarise(self, images: Sequence[Features], instructions: Sequence[list[int]]) -> Tensor:
+        """Requests × tokens × width: what stands for the image in each prompt."""
+        return torch.stack([image.vectors for image in images])
 
     def tokenize(self, texts: Sequence[str], placeholder: str | None) -> list[list[int]]:
         """The ids of wrapped prompts. A negative one, ~n, is the nth vector of the soft prompt and then the image."""

@@ -23,9 +23,31 @@ def _layers(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
     return {"hidden_size": width, "num_hidden_layers": depth, "num_attention_heads": heads, "intermediate_size": inner}
 
 
-BLIP2 = {  # the vision encoder, the Q-Former and OPT
-    "blip2-200m": (_layers(768, 8, 12, 3072), _layers(768, 2, 12, 3072), _layers(768, 12, 12, 3072)),
-    "blip2-opt-2.7b": (_layers(1408, 39, 16, 6144), _layers(768, 12, 12, 3072), _layers(2560, 32, 32, 10240)),
+def _opt(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
+    return _layers(width, depth, heads, inner) | {"model_type": "opt", "vocab_size": 50304, "ffn_dim": inner}
+
+
+def _vicuna(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
+    return _layers(width, depth, heads, inner) | {"model_type": "llama", "vocab_size": 32064}
+
+
+def _flan_t5(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
+    sizes = {"d_model": width, "num_layers": depth, "num_heads": heads, "d_ff": inner, "vocab_size": 32128}
+    flan = {"feed_forward_proj": "gated-gelu", "tie_word_embeddings": False, "decoder_start_token_id": 0}
+    return sizes | flan | {"model_type": "t5"}
+
+
+SMALL = (_layers(768, 8, 12, 3072), _layers(768, 2, 12, 3072))  # the vision encoder and the Q-Former
+VIT_G = (_layers(1408, 39, 16, 6144), _layers(768, 12, 12, 3072))
+BLIP2 = {  # those two and the language model
+    "blip2-200m": (*SMALL, _opt(768, 12, 12, 3072)),
+    "blip2-opt-2.7b": (*VIT_G, _opt(2560, 32, 32, 10240)),
+    "blip2-flan-t5-base": (*SMALL, _flan_t5(768, 12, 12, 2048)),
+    "blip2-flan-t5-xl": (*VIT_G, _flan_t5(2048, 24, 32, 5120)),
+    "instructblip-200m": (*SMALL, _vicuna(768, 12, 12, 2048)),
+    "instructblip-vicuna-7b": (*VIT_G, _vicuna(4096, 32, 32, 11008)),
+    "instructblip-flan-t5-base": (*SMALL, _flan_t5(768, 12, 12, 2048)),
+    "instructblip-flan-t5-xl": (*VIT_G, _flan_t5(2048, 24, 32, 5120)),
 }
 GEMMA3 = {"gemma3-4b": (_layers(1152, 27, 16, 4304), _layers(2560, 34, 8, 10240))}
 SHAPES = (*BLIP2, *GEMMA3)
@@ -39,9 +61,13 @@ def random_model(shape: str, prompts: Iterable[str], device: str, dtype: str) ->
     torch.manual_seed(0)
     with torch.device(device):
         module = tf.AutoModelForImageTextToText.from_config(config, dtype=wrapper.dtype)
-    for weight in module.parameters():
+    wide = set(module._keep_in_fp32_modules or ()) if wrapper.dtype == torch.float16 else set()
+    for name, weight in module.named_parameters():
         if weight.ndim > 1:  # some start at or near zero, which would hide the image
-            torch.nn.init.normal_(weight, std=0.02)
+            # T5 does not scale its attention: its queries' weights do that.
+            torch.nn.init.normal_(weight, std=0.02 / 8 if name.endswith("Attention.q.weight") else 0.02)
+        if wide & set(name.split(".")):  # as `from_pretrained` leaves them
+            weight.data = weight.data.float()
     wrapper.network = wrapper.assemble(module, processor)
     return wrapper
 
@@ -59,10 +85,13 @@ def _tokenizer(words: list[str], size: int, *controls: str, **named: str) -> Any
 
 def _blip2(shape: str, words: list[str]) -> tuple[Any, Any]:
     vision, qformer, text = BLIP2[shape]
-    opt = {"model_type": "opt", "vocab_size": 50304, "ffn_dim": text["intermediate_size"], "eos_token_id": 1}
-    config = tf.Blip2Config(vision_config=vision, qformer_config=qformer, text_config=text | opt, num_query_tokens=32)
+    parts = {"vision_config": vision, "qformer_config": qformer, "text_config": text | {"eos_token_id": 1}}
     images = tf.BlipImageProcessorPil(size={"height": 224, "width": 224})
-    return config, tf.Blip2Processor(images, _tokenizer(words, 50304, "<image>"))
+    tokenizer = _tokenizer(words, text["vocab_size"], "<image>")
+    if shape.startswith("instructblip"):
+        config = tf.InstructBlipConfig(**parts, num_query_tokens=32)
+        return config, tf.InstructBlipProcessor(images, tokenizer, _tokenizer(words, config.qformer_config.vocab_size))
+    return tf.Blip2Config(**parts, num_query_tokens=32), tf.Blip2Processor(images, tokenizer)
 
 
 def _gemma3(shape: str, words: list[str]) -> tuple[Any, Any]:
