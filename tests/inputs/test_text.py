@@ -37,7 +37,7 @@ def test_a_character_cut_by_a_kill_spoils_nothing_before_it(saved):
         (b"ok\n" + "Привет".encode("cp1251"), "line 2.*Save the file as UTF-8"),
         (b"PK\x03\x04rest", "workbook"),
         (bytes(range(256)), "not a text file"),
-        (gzip.compress(b"text" * 99)[:-9], "cut short"),
+        pytest.param(gzip.compress(b"text" * 99)[:-9], "cut short", id="gzip"),  # its bytes hold the time
         ("text".encode("utf-16")[:-1], "cut short"),
     ],
 )

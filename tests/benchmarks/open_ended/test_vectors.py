@@ -56,7 +56,7 @@ def test_polarity_leaves_out_weak_words_and_counts_unknown_ones_as_zero(tmp_path
     [
         (binary()[:-5], "cut short after 5 of its 6"),
         (f"9 2\n{LINES}".encode(), "cut short after 6 of its 9"),
-        (gzip.compress(binary())[:-20], "copy it again"),
+        pytest.param(gzip.compress(binary())[:-20], "copy it again", id="gzip"),  # its bytes hold the time
         (binary(kind="<2d"), "float32"),
         (b"999999999999 300\nx \0\0\0", "The limits are"),
         (LINES.replace("3.0 4.0", "3.0").encode(), "line 5"),
