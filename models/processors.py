@@ -16,7 +16,10 @@ VIDEO = "video_processor"
 class _NoVideo(dict[str, Any]):
     """A dict, because a processor writes its parts out as JSON."""
 
-    num_frames = fps = None  # SmolVLM2 reads these for every prompt
+    def __getattr__(self, name: str) -> None:
+        """Every setting is None. SmolVLM2 and MiniCPM-V read some, video or not."""
+        if name.startswith("_"):
+            raise AttributeError(name)
 
 
 def load_processor(folder: Path, config: Any, options: Mapping[str, Any], source: Mapping[str, Any]) -> Any:

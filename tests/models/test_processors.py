@@ -23,3 +23,12 @@ def test_the_parts_keep_their_roles_where_the_video_processor_comes_first():
     )
     assert found["input_ids"].tolist() == expected["input_ids"].tolist()
     assert found["pixel_values"].numpy() == pytest.approx(expected["pixel_values"].numpy())
+
+
+def test_a_processor_that_reads_the_video_settings_when_it_is_built_loads(tmp_path):
+    marks = ("image", "video", "image_start", "image_end", "slice_start", "slice_end", "image_id_start", "image_id_end")
+    tiny.tokenizer(**{f"{mark}_token": f"<{mark}>" for mark in marks}).save_pretrained(tmp_path)
+    tf.MiniCPMV4_6ImageProcessorPil().save_pretrained(tmp_path)
+    processor = load_processor(tmp_path, tf.MiniCPMV4_6Config(), {}, {})
+    [ids] = processor(images=[picture(0).pixels], text=["<image> Old?"], return_tensors="pt")["input_ids"].tolist()
+    assert ids.count(processor.tokenizer.image_token_id) > 1
