@@ -23,10 +23,6 @@ def _layers(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
     return {"hidden_size": width, "num_hidden_layers": depth, "num_attention_heads": heads, "intermediate_size": inner}
 
 
-def _opt(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
-    return _layers(width, depth, heads, inner) | {"model_type": "opt", "vocab_size": 50304, "ffn_dim": inner}
-
-
 def _vicuna(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
     return _layers(width, depth, heads, inner) | {"model_type": "llama", "vocab_size": 32064}
 
@@ -39,9 +35,9 @@ def _flan_t5(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
 
 SMALL = (_layers(768, 8, 12, 3072), _layers(768, 2, 12, 3072))  # the vision encoder and the Q-Former
 VIT_G = (_layers(1408, 39, 16, 6144), _layers(768, 12, 12, 3072))
-BLIP2 = {  # those two and the language model
-    "blip2-200m": (*SMALL, _opt(768, 12, 12, 3072)),
-    "blip2-opt-2.7b": (*VIT_G, _opt(2560, 32, 32, 10240)),
+BLIP2 = {  # those two, and the language model: OPT unless it says otherwise
+    "blip2-200m": (*SMALL, _layers(768, 12, 12, 3072)),
+    "blip2-opt-2.7b": (*VIT_G, _layers(2560, 32, 32, 10240)),
     "blip2-flan-t5-base": (*SMALL, _flan_t5(768, 12, 12, 2048)),
     "blip2-flan-t5-xl": (*VIT_G, _flan_t5(2048, 24, 32, 5120)),
     "instructblip-200m": (*SMALL, _vicuna(768, 12, 12, 2048)),
@@ -85,6 +81,8 @@ def _tokenizer(words: list[str], size: int, *controls: str, **named: str) -> Any
 
 def _blip2(shape: str, words: list[str]) -> tuple[Any, Any]:
     vision, qformer, text = BLIP2[shape]
+    if "model_type" not in text:
+        text = text | {"model_type": "opt", "vocab_size": 50304, "ffn_dim": text["intermediate_size"]}
     parts = {"vision_config": vision, "qformer_config": qformer, "text_config": text | {"eos_token_id": 1}}
     images = tf.BlipImageProcessorPil(size={"height": 224, "width": 224})
     tokenizer = _tokenizer(words, text["vocab_size"], "<image>")
