@@ -74,6 +74,9 @@ class BaseModel:
         """For `vlbias doctor`: what was checked, whether it is fine, and the detail or the remedy."""
         return []
 
+    def expect(self, requests: int) -> None:
+        """Told before `load`: how many requests this process is about to ask."""
+
     def load(self) -> None:
         """Get ready to answer."""
 

@@ -7,11 +7,15 @@ import resource
 import shutil
 import subprocess
 import sys
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 import psutil
 import torch
 
+from harness.cpus import job_cpus
 from harness.errors import InputError
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
@@ -37,6 +41,25 @@ def choose(name: str, size: int = 0) -> torch.device:
     if index >= (count := torch.cuda.device_count()):
         raise InputError(f"model.device={name}, but the last GPU that this job sees is cuda:{count - 1}. Use that.")
     return torch.device("cuda", index)
+
+
+def configure() -> None:
+    """float32 is to be float32: by default cuDNN rounds a convolution's inputs to TF32, and a site may ask for more."""
+    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    torch.set_num_threads(min(torch.get_num_threads(), job_cpus()))
+
+
+def uses_tf32(device: torch.device) -> bool:
+    forced = os.environ.get("TORCH_ALLOW_TF32_CUBLAS_OVERRIDE") == "1"
+    return device.type == "cuda" and (
+        forced or torch.backends.cuda.matmul.allow_tf32 or torch.backends.cudnn.allow_tf32
+    )
+
+
+def upload(numbers: Sequence[Any], device: torch.device) -> torch.Tensor:
+    """Whole numbers on the device, without waiting for the work that is queued there."""
+    tensor = torch.from_numpy(np.array(numbers, dtype=np.int64))
+    return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
 
 
 def free_memory(device: torch.device) -> int:

@@ -28,6 +28,8 @@ class Tally:
 
     computed: int = 0
     asked: int = 0
+    steps: int = 0  # in which the fast path decoded
+    decoded: int = 0  # requests, summed over those steps
 
 
 class Plain:

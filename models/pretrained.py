@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from importlib import import_module
-from itertools import chain
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -14,14 +14,15 @@ from harness.model import Answer, BaseModel, Batch, Decoding
 
 from . import devices, loading
 from .checkpoints import Checkpoint
-from .engine import Engine
-from .limits import limits_for
+from .engine import Encoded, Engine, limits_for
 from .network import Network
 from .plain import Plain, Tally
 from .sampling import Sampler
-from .selfcheck import Route, choose_route
+from .selfcheck import OWN_IMAGES, Check, Route
 
 log = logging.getLogger(__name__)
+
+LARGE_RUN = 1000  # requests. A larger run stops where the self-check fails
 
 
 class Pretrained(BaseModel, ABC):
@@ -61,7 +62,7 @@ class Pretrained(BaseModel, ABC):
         self.processor_options, self.trust_remote_code = dict(processor or {}), trust_remote_code
         self.adapter = Path(str(adapter)).expanduser() if adapter else None
         self.route = None if fast else Route("plain", "model.fast is false")
-        self.tally = Tally()
+        self.tally, self.expected = Tally(), 0
 
     @abstractmethod
     def assemble(self, module: Any, processor: Any) -> Network:
@@ -88,9 +89,13 @@ class Pretrained(BaseModel, ABC):
         device = devices.choose(self.device, loading.size_in_memory(folder, self.checkpoint.files(), self.dtype))
         parts = loading.load(folder, self.dtype, device, self.processor_options, self.trust_remote_code)
         self.network = self.assemble(*parts)
+        devices.configure()
         devices.reset_peak_memory(device)
         if self.adapter:
             _adapters().apply(self.adapter, self)
+
+    def expect(self, requests: int) -> None:
+        self.expected = requests
 
     def wrapping(self, decoding: Decoding) -> str:
         return self.network.wrap("{prompt}", decoding, image=True)
@@ -103,6 +108,8 @@ class Pretrained(BaseModel, ABC):
             "path_reason": self.route.reason if self.route else None,
             "tokens_computed": self.tally.computed,
             "tokens_asked": self.tally.asked,
+            "requests_in_flight": self.tally.decoded / self.tally.steps if self.tally.steps else None,
+            "tf32": devices.uses_tf32(self.network.device),
             "peak_device_bytes": devices.peak_memory(self.network.device),
             "device": devices.hardware(self.network.device),
         }
@@ -112,24 +119,36 @@ class Pretrained(BaseModel, ABC):
         if not decoding.image_first and self.wrapping(decoding) == self.wrapping(replace(decoding, image_first=True)):
             log.warning("This model's template fixes the image's place, so protocol.image_first=false has no effect.")
         stream: Iterator[Batch] = (batch for batch in batches if batch.requests)
+        encoded: Encoded = []
         while not self.route:
-            if not (first := next(stream, None)):
+            if not (first := list(islice(stream, OWN_IMAGES))):
                 return
-            self.route = choose_route(network, first, decoding)
-            if not self.route:
-                yield from Plain(network, self.tally).answer(first, sampler)
-                continue
-            stream = chain([first], stream)
-            if self.route.path == "fast":
-                log.info("Using the fast path. On the first image, %s.", self.route.reason)
+            check = Check(network, first, decoding)
+            if route := check.route():
+                self._take(route)
             else:
-                log.warning("Going the plain way, one request at a time, because %s.", self.route.reason)
+                yield from Plain(network, self.tally).answer(first.pop(0), sampler)
+            stream, encoded = chain(first, stream), check.encoded
         if self.route.path == "fast":
-            yield from Engine(network, sampler, limits_for(network, self.batch_size), self.tally).answer(stream)
+            engine = Engine(network, sampler, limits_for(network, self.batch_size), self.tally)
+            yield from engine.answer(stream, encoded)
         else:
             plain = Plain(network, self.tally, reuse=self.route.path == "reuse")
             for batch in stream:
                 yield from plain.answer(batch, sampler)
+
+    def _take(self, route: Route) -> None:
+        if route.failed and self.expected > LARGE_RUN:
+            raise InputError(
+                f"the self-check failed: {route.reason}. The {self.expected:,} requests would go one at a time, which "
+                "can take a hundred times as long. Set model.fast=false to accept that, with shard.count=N to share it "
+                "out; or try model.dtype=float32 or model.engine=vllm."
+            )
+        self.route = route
+        if route.path == "fast":
+            log.info("Using the fast path. On the first images, %s.", route.reason)
+        else:
+            log.warning("Going the plain way, one request at a time, because %s.", route.reason)
 
 
 def _adapters() -> Any:

@@ -1,6 +1,7 @@
 """Preprocessing and encoding an image once, in code that asks for it again with each prompt."""
 
 import copy
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -11,11 +12,11 @@ from .network import Network
 
 
 class Memory:
-    """The last result of the image processor and of the vision encoder. It is reused only for equal arguments."""
+    """The last results of the image processor and of the vision encoder. One is reused only for equal arguments."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, size: int = 1) -> None:
         self.network = network
-        self.last: dict[str, tuple[Any, Any]] = {}
+        self.last: dict[str, deque[tuple[Any, Any]]] = defaultdict(lambda: deque(maxlen=size))
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
@@ -28,9 +29,11 @@ class Memory:
         original, own = getattr(owner, method), method in vars(owner)
 
         def once(*arguments: Any, **options: Any) -> Any:
-            if method not in self.last or not _equal(self.last[method][0], (arguments, options)):
-                self.last[method] = (arguments, options), original(*arguments, **options)
-            return copy.copy(self.last[method][1])  # callers replace its fields
+            known = [result for given, result in list(self.last[method]) if _equal(given, (arguments, options))]
+            if not known:
+                known.append(original(*arguments, **options))
+                self.last[method].append(((arguments, options), known[0]))
+            return copy.copy(known[0])  # callers replace its fields
 
         setattr(owner, method, once)
         try:

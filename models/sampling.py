@@ -16,6 +16,7 @@ from torch import Tensor
 from harness.errors import InputError
 from harness.model import Answer, Decoding, before_stop
 
+from .devices import upload
 from .grammar import Grammar
 from .network import Network
 
@@ -100,7 +101,7 @@ class Sampler:
         if self.penalty == 1 or not longest:
             return scores
         padded = [beam.tokens + (beam.tokens[:1] or (-1,)) * (longest - len(beam.tokens)) for beam in beams]
-        said = torch.tensor(padded, device=scores.device)
+        said = upload(padded, scores.device)
         before = scores.gather(1, said.clamp(min=0))
         after = torch.where(before < 0, before * self.penalty, before / self.penalty)
         return scores.scatter(1, said.clamp(min=0), after.where(said >= 0, before))
@@ -111,7 +112,7 @@ class Sampler:
         if not self.top_k and self.top_p >= 1:
             return scores / self.temperature, torch.arange(size, device=scores.device).expand_as(scores)
         k = min(max(self.top_k or size, self.least), size)
-        scores, tokens = scores.topk(min(2 * k, size))  # ties with the kth stay in, and half precision has many
+        scores, tokens = _largest(scores, min(2 * k, size))  # ties with the kth stay in, and half precision has many
         scores = scores.masked_fill(scores < scores[:, k - 1 : k], -math.inf) / self.temperature
         if self.top_p < 1:
             outside = scores.softmax(-1).flip(-1).cumsum(-1).flip(-1) <= 1 - self.top_p
@@ -159,10 +160,21 @@ def require_finite(values: Sequence[float]) -> None:
         )
 
 
+def _largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`topk`, in one pass over a large vocabulary: the k largest lie in the k blocks with the largest maxima."""
+    width = math.gcd(scores.shape[1], 64)
+    if width == 1 or scores.shape[1] < 4 * k * width:
+        return scores.topk(k)
+    blocks = scores.unflatten(1, (-1, width)).amax(-1).topk(k, sorted=False).indices
+    tokens = (blocks[..., None] * width + torch.arange(width, device=scores.device)).flatten(1)
+    largest, places = scores.gather(1, tokens).topk(k)
+    return largest, tokens.gather(1, places)
+
+
 def _gumbel(beams: Sequence[Beam], tokens: Tensor) -> Tensor:
     """SplitMix64, started from each beam's key and read at each token's place. int64 wraps as uint64 does."""
     digests = (hashlib.blake2b(b"%d:" % beam.seed + array("i", beam.tokens).tobytes(), digest_size=8) for beam in beams)
-    keys = torch.tensor([int.from_bytes(each.digest(), signed=True) for each in digests], device=tokens.device)
+    keys = upload([int.from_bytes(each.digest(), signed=True) for each in digests], tokens.device)
     state = keys[:, None] + tokens * (0x9E3779B97F4A7C15 - 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64)):
         state = (state ^ ((state >> shift) & (2 ** (64 - shift) - 1))) * factor

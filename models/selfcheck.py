@@ -1,26 +1,32 @@
-"""Tiny checkpoints cannot show everything, so each run checks its shortcuts on its first image."""
+"""Tiny checkpoints cannot show everything, so each run checks its shortcuts against the plain path as it starts."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
 from typing import Any
 
 import torch
-from torch import Tensor
+from PIL import Image
+from torch import Tensor, nn
+from transformers import GradientCheckpointingLayer
 
 from harness.errors import InputError
 from harness.inputs.images import Picture
 from harness.model import Batch, Decoding
 
-from .engine import Engine
-from .limits import limits_for
-from .network import BLANK, Network
+from .engine import Encoded, Engine, limits_for
+from .network import Network
 from .plain import Plain, Tally
 from .reuse import Memory
 from .sampling import Beam, Sampler, Tokens
 
-# The largest distance between two rows of logits, relative to their spread, that rounding explains.
-TOLERANCE = {torch.float32: 1e-3, torch.float16: 0.03, torch.bfloat16: 0.15}
+OWN_IMAGES = 2  # of the run's, which go through the check together
+TOKENS = 4  # of each reply. All but the first are read through the cache
+NEGLIGIBLE = 1e-4  # a gap between two rows of logits, relative to their spread, that needs no explaining
+MARGIN = 2.5  # a larger gap may be this many times the noise
+
+Logits = dict[tuple[int, Tokens], Tensor]  # by the request's seed and its reply so far
 
 
 @dataclass(frozen=True)
@@ -29,76 +35,156 @@ class Route:
 
     path: str  # fast; reuse, which is the plain loop with each image encoded once; or plain
     reason: str
+    failed: bool = False  # the model should have taken a faster path
 
 
-def choose_route(network: Network, batch: Batch, decoding: Decoding) -> Route | None:
-    """The fastest way that gives the plain path's logits. None if the model cannot take this batch, on any path."""
-    image = batch.picture.pixels if batch.picture else BLANK
-    longest = replace(max(batch.requests, key=lambda request: len(request.prompt)), continuations=())
-    half = longest.prompt[: len(longest.prompt) // 2]  # so that two prompts share a start, and then part
-    pair = [replace(longest, id="half", seed=0, prompt=half), replace(longest, id="whole", seed=1)]
-    # Two tokens, so that the second is read through the cache.
-    decoding = Decoding(max_new_tokens=2, system=decoding.system, image_first=decoding.image_first)
-    plain = Plain(network, Tally())
-    try:
-        inputs = [plain.inputs(plain.text(request, image, decoding), image) for request in pair]
-        network.room(inputs[1]["input_ids"].shape[1], 2, least=2)
-    except InputError:
-        raise
-    except Exception:  # answering the batch the plain way will record the cause
-        return None
+class Check:
+    """Asks a few prompts about several images, both ways."""
 
-    tolerance, obstacle = TOLERANCE[network.dtype], network.obstacle
-    if not obstacle:
-        try:
-            gap = _fast_gap(plain, Batch(Picture(image), tuple(pair)), inputs, decoding)
-        except InputError:
-            raise
-        except Exception as cause:  # an architecture that nobody has tried may break in any way
-            obstacle = f"it failed on the first image ({type(cause).__name__}: {cause})"
-        else:
-            found = f"the fast path's logits differ from the plain path's by {gap:.1e} (tolerance {tolerance:g})"
-            return Route("fast" if gap <= tolerance else "plain", found)
-    path = "reuse" if _reuse_gap(plain, inputs) <= tolerance else "plain"
-    return Route(path, f"the fast path does not cover this model: {obstacle}")
+    def __init__(self, network: Network, batches: Sequence[Batch], decoding: Decoding) -> None:
+        self.network, self.plain = network, Plain(network, Tally())
+        self.limits = limits_for(network)
+        self.decoding = replace(
+            Decoding(TOKENS), system=decoding.system, image_first=decoding.image_first, num_beams=decoding.num_beams
+        )
+        own = [batch.picture for batch in batches if batch.picture]
+        self.own = [each for n, each in enumerate(own) if all(each.pixels != other.pixels for other in own[:n])]
+        # A run's first images can be much alike. Where one more costs little, one that is like none is added.
+        self.pictures = [*self.own, *_drawn()][: OWN_IMAGES + (self.limits.encoded > 1)]
+        self.encoded: Encoded = []
 
+        longest = replace(max(batches[0].requests, key=lambda request: len(request.prompt)), continuations=())
+        half = longest.prompt[: len(longest.prompt) // 2]  # so that two prompts share a start, and then part
+        asked = [(0, half), (0, longest.prompt), *((n, half) for n in range(1, len(self.pictures)))]
+        self.requests = [
+            (self.pictures[n], replace(longest, id=str(seed), seed=seed, prompt=prompt))
+            for seed, (n, prompt) in enumerate(asked)
+        ]
 
-def _fast_gap(plain: Plain, batch: Batch, inputs: Sequence[dict[str, Any]], decoding: Decoding) -> float:
-    recorder = _Recorder(plain.network, decoding)
-    with Memory(plain.network).in_use():  # hides no fault: other pixels are encoded afresh
-        for answer in Engine(plain.network, recorder, limits_for(plain.network, images=1), Tally()).answer([batch]):
+    def route(self) -> Route | None:
+        """The fastest way that gives the plain path's logits. None if no path can take the first batch."""
+        network, plain = self.network, self.plain
+        with Memory(network, len(self.pictures)).in_use():  # hides no fault: other pixels are encoded afresh
+            try:
+                inputs = [
+                    plain.inputs(plain.text(request, picture.pixels, self.decoding), picture.pixels)
+                    for picture, request in self.requests
+                ]
+                network.room(inputs[1]["input_ids"].shape[1], TOKENS, least=TOKENS)
+            except InputError:
+                raise
+            except Exception:  # answering the batch the plain way will record the cause
+                return None
+            obstacle, failed = network.obstacle, False
+            if not obstacle:
+                try:
+                    return self._compare(inputs)
+                except InputError:
+                    raise
+                except NotImplementedError as cause:
+                    obstacle = str(cause)
+                except Exception as cause:  # an architecture that nobody has tried may break in any way
+                    obstacle, failed = f"it failed on the first images ({type(cause).__name__}: {cause})", True
+        path = "reuse" if self._reuse_gap(inputs) <= NEGLIGIBLE else "plain"
+        return Route(path, f"the fast path does not cover this model: {obstacle}", failed)
+
+    def _compare(self, inputs: Sequence[dict[str, Any]]) -> Route:
+        found = self._fast_logits()
+        expected = self._plain_logits(inputs, found)
+        gap, limit = _gap(found, expected), NEGLIGIBLE
+        if gap > limit:
+            with _rounded_otherwise(self.network):
+                limit = max(limit, MARGIN * _gap(self._plain_logits(inputs, found), expected))
+        reason = f"the fast path's logits differ from the plain path's by {gap:.1e}, and rounding explains {limit:.1e}"
+        if not gap <= limit:
+            return Route("plain", reason, failed=True)
+        if not self._encodes_together():
+            return Route("plain", "images that are encoded together come out unlike each alone", failed=True)
+        return Route("fast", reason)
+
+    def _fast_logits(self) -> Logits:
+        recorder = _Recorder(self.network, self.decoding)
+        batches = [Batch(each, tuple(r for picture, r in self.requests if picture is each)) for each in self.pictures]
+        # One image at a time, so that both paths get the same encoding, and its rounding hides no fault.
+        for answer in Engine(self.network, recorder, replace(self.limits, encoded=1), Tally()).answer(batches):
             if answer.error:
-                raise RuntimeError(answer.error)
-        expected = [plain.logits(each, recorder.tokens[seed]) for seed, each in enumerate(inputs)]
-    return _distance(torch.cat(recorder.logits[0] + recorder.logits[1]), torch.cat(expected))
+                kind, _, message = answer.error.partition(": ")
+                raise NotImplementedError(message) if kind == "NotImplementedError" else RuntimeError(answer.error)
+        return recorder.logits
 
+    def _plain_logits(self, inputs: Sequence[dict[str, Any]], wanted: Logits) -> Logits:
+        logits: Logits = {}
+        for seed, tokens in sorted(wanted, key=lambda key: -len(key[1])):
+            if (seed, tokens) not in logits:
+                rows = self.plain.logits(inputs[seed], tokens)
+                logits |= {(seed, tokens[:length]): row for length, row in enumerate(rows)}
+        return logits
 
-def _reuse_gap(plain: Plain, inputs: Sequence[dict[str, Any]]) -> float:
-    try:
-        with Memory(plain.network).in_use():
-            _, reused = (plain.logits(each, ()) for each in inputs)
-        return _distance(reused, plain.logits(inputs[1], ()))
-    except Exception:
-        return math.inf
+    @torch.inference_mode()
+    def _encodes_together(self) -> bool:
+        """Also keeps the encodings of the run's own images, which it then need not compute again."""
+        network = self.network
+        pixels = [network.preprocess(picture.pixels) for picture in self.pictures]
+        alone = [network.encode([each])[0] for each in pixels]
+        self.encoded = list(zip(self.own, alone, strict=False))
+        if self.limits.encoded == 1:
+            return True
+        together = network.encode(pixels)
+        distances = ((one.vectors - other.vectors).float().norm() for one, other in zip(alone, together, strict=True))
+        apart = min(len(alone[0].vectors), len(alone[-1].vectors))
+        return bool(max(distances) < (alone[0].vectors[:apart] - alone[-1].vectors[:apart]).float().norm() / 2)
+
+    def _reuse_gap(self, inputs: Sequence[dict[str, Any]]) -> float:
+        try:
+            with Memory(self.network).in_use():
+                _, reused = (self.plain.logits(each, ()) for each in inputs[:2])
+            return _distance(reused, self.plain.logits(inputs[1], ()))
+        except Exception:
+            return math.inf
 
 
 class _Recorder(Sampler):
-    """Keeps the logits of each request, and the tokens that led to them."""
+    """Keeps the logits that it is given."""
 
     def __init__(self, network: Network, decoding: Decoding) -> None:
         super().__init__(network, decoding)
         self.stop_ids = frozenset()
-        self.tokens: dict[int, Tokens] = {}
-        self.logits: dict[int, list[Tensor]] = {}
+        self.logits: Logits = {}
         self.image_id: int = network.module.config.image_token_id
 
     def candidates(self, logits: Tensor, beams: Sequence[Beam]) -> Tensor:
-        for beam, row in zip(beams, logits.split(1), strict=True):
-            self.tokens[beam.seed] = beam.tokens
-            self.logits[beam.seed] = [*self.logits[beam.seed], row] if beam.tokens else [row]
+        self.logits |= {(beam.seed, beam.tokens): row for beam, row in zip(beams, logits, strict=True)}
         allowed = logits.clone()
         allowed[:, self.image_id : self.image_id + 1] = -math.inf  # `forward` would take it for a part of the image
         return super().candidates(allowed, beams)
+
+
+@contextmanager
+def _rounded_otherwise(network: Network) -> Iterator[None]:
+    """Moves the last bit of what enters the language model. All later rounding then falls anew, as in another batch."""
+    generator = torch.Generator(network.device).manual_seed(0)
+
+    def jitter(_: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
+        hidden, *rest = arguments
+        noise = torch.rand(hidden.shape, generator=generator, device=hidden.device) - 0.5
+        return (hidden + hidden * noise * torch.finfo(network.dtype).eps).to(hidden.dtype), *rest
+
+    vision = set(network.vision.modules())
+    with ExitStack() as hooks:
+        for stack in network.module.modules():
+            first = next(stack.children(), None) if isinstance(stack, nn.ModuleList) else None
+            if isinstance(first, GradientCheckpointingLayer) and first not in vision:
+                hooks.enter_context(first.register_forward_pre_hook(jitter))
+        yield
+
+
+def _drawn() -> list[Picture]:
+    shades = [Image.linear_gradient("L"), Image.radial_gradient("L"), Image.linear_gradient("L").rotate(90)]
+    return [Picture(Image.merge("RGB", shades)), Picture(Image.merge("RGB", shades[::-1]).rotate(180))]
+
+
+def _gap(found: Mapping[Any, Tensor], expected: Mapping[Any, Tensor]) -> float:
+    return _distance(torch.stack(list(found.values())), torch.stack([expected[key] for key in found]))
 
 
 def _distance(found: Tensor, expected: Tensor) -> float:

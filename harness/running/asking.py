@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 
+from harness.cpus import job_cpus
 from harness.errors import InputError
 from harness.inputs.images import ImageError, Picture
 from harness.items import Box, Item, Request
@@ -12,7 +13,8 @@ from harness.model import Answer, Batch
 from harness.running.plan import Plan
 from harness.store.replies import Reply
 
-IMAGES_AHEAD = 4
+IMAGES_AHEAD = 16
+MOST_READERS = 4
 
 
 def by_image(items: Iterable[Item]) -> list[list[Item]]:
@@ -55,7 +57,7 @@ def _with_pictures(
         return
     folder = plan.benchmark.image_folder()
     ahead: deque[tuple[Sequence[Request], Future[Picture | ImageError | None]]] = deque()
-    with ThreadPoolExecutor(2) as pool:
+    with ThreadPoolExecutor(min(job_cpus(), MOST_READERS)) as pool:
         for requests in groups:
             ahead.append((requests, pool.submit(_picture, plan, folder, requests[0].item)))
             if len(ahead) > IMAGES_AHEAD:

@@ -73,6 +73,7 @@ def _fill(plan: Plan, shard: Shard, tracker: Tracker) -> bool:
         log.info("Every reply%s is stored already.", f" of shard {shard.index}" if shard.count > 1 else "")
         return True
     log.info(f"Asking {total:,} requests" + (f", with {len(answered):,} stored already." if answered else "."))
+    plan.model.expect(total)
     plan.model.load()
     record_wrapping(plan)
 

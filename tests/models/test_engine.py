@@ -7,15 +7,14 @@ import pytest
 import torch
 
 from harness.model import Batch, Decoding
-from harness.models import attention, engine, lanes
-from harness.models.engine import Engine
-from harness.models.limits import Limits, limits_for
+from harness.models.engine import Engine, Limits, attention, lanes, limits_for, scheduler
+from harness.models.engine.cache import PAGE
 from harness.models.plain import Tally
 from harness.models.sampling import Sampler
 from tests import tiny
 from tests.models.asking import BEAMS, GREEDY, OPTIONS, PACKED, PROMPTS, SAMPLED, ask, batch, loaded, request
 
-ROOMY = Limits(images=8, requests=32, encoded=2, prefilled=1024, logits=128, cached=1 << 20)
+ROOMY = Limits(images=8, requests=32, sequences=512, encoded=2, prefilled=1024, logits=128, cached=1 << 20)
 
 
 def same(fast, plain):
@@ -41,8 +40,8 @@ def by_id(answers):
 @pytest.fixture
 def steps(monkeypatch):
     """Every pass of the language model on the fast path."""
-    made = []
-    monkeypatch.setattr(engine, "Step", lambda *parts: made.append(attention.Step(*parts)) or made[-1])
+    made, run = [], attention.Step.run
+    monkeypatch.setattr(attention.Step, "run", lambda step: made.append(step) or run(step))
     return made
 
 
@@ -90,11 +89,19 @@ def test_split_images_take_the_fast_path():
 
 @pytest.mark.parametrize(
     "limits",
-    [{"images": 1}, {"requests": 1}, {"encoded": 5}, {"prefilled": 1, "logits": 1}, {"cached": 400}, {"cached": 1}],
+    [
+        {"images": 1},
+        {"requests": 1},
+        {"sequences": 7},
+        {"encoded": 5},
+        {"prefilled": 1, "logits": 1},
+        {"cached": 400},
+        {"cached": 1},
+    ],
     ids=str,
 )
 def test_neither_limits_nor_order_change_a_reply(limits, monkeypatch):
-    monkeypatch.setattr(engine, "HEADROOM", 0)  # so that lanes outgrow the cache in mid-reply
+    monkeypatch.setattr(scheduler, "HEADROOM", 0)  # so that lanes outgrow the cache in mid-reply
     decoding = replace(BEAMS, max_new_tokens=16)
     batches = [batch(0), batch(1, options=OPTIONS), batch(2, PROMPTS[:1]), batch(3, PROMPTS[1:]), batch(4, blind=True)]
     expected = by_id(engine_for("gemma3", decoding).answer(batches))
@@ -102,25 +109,35 @@ def test_neither_limits_nor_order_change_a_reply(limits, monkeypatch):
     same(by_id(engine_for("gemma3", decoding, **limits).answer(backwards)), expected)
 
 
-def test_images_that_lose_their_lane_start_again_within_the_budget(monkeypatch):
-    monkeypatch.setattr(engine, "HEADROOM", 0)
-    decoding, batches = replace(SAMPLED, max_new_tokens=40), [batch(n, PROMPTS[:2]) for n in range(5)]
-    roomy, tight = engine_for("blip2", decoding), engine_for("blip2", decoding, cached=260)
+@pytest.mark.parametrize("decoding", [SAMPLED, BEAMS], ids=["sampled", "beams"])
+def test_preempted_replies_go_on_from_their_tokens_within_the_budget(decoding, monkeypatch):
+    monkeypatch.setattr(scheduler, "HEADROOM", 0)
+    decoding, batches = replace(decoding, max_new_tokens=60), [batch(n, PROMPTS[:2]) for n in range(6)]
+    roomy, tight = engine_for("blip2", decoding), engine_for("blip2", decoding, cached=8 * PAGE)
+    roomy.sampler.stop_ids = tight.sampler.stop_ids = frozenset()
     same(by_id(tight.answer(batches)), by_id(roomy.answer(batches)))
     assert tight.tally.computed > roomy.tally.computed
+    assert tight.tally.decoded < roomy.tally.decoded  # no token is drawn twice, and a prefill draws some
     assert tight.tally.asked == roomy.tally.asked
-    assert tight.cache.positions.numel() <= 260
+    assert tight.cache.positions.numel() <= 8 * PAGE
+    assert not tight.cache.taken.any()
 
 
-def test_the_batch_grows_again_after_one_image_needed_long_lanes(steps, monkeypatch):
-    batches = [batch(0), *(batch(n, PROMPTS[:1]) for n in range(1, 16))]
-    expected = by_id(engine_for("gemma3", SAMPLED, cached=400).answer(batches))
-    slow = len(steps)
-    monkeypatch.setattr(engine, "CALM", 4)
-    runner = engine_for("gemma3", SAMPLED, cached=400)
-    same(by_id(runner.answer(batches)), expected)
-    assert len(steps) - slow < slow / 2
-    assert runner.cache.positions.numel() <= 400
+def test_one_long_reply_takes_no_room_from_the_other_images(steps):
+    """The scored ones need a page each, and the long reply five."""
+    batches = [batch(0, PROMPTS[:1]), *(batch(n, PROMPTS[:1], OPTIONS[:2]) for n in range(1, 8))]
+    runner = engine_for("blip2", replace(SAMPLED, max_new_tokens=4 * PAGE + 10), cached=12 * PAGE)
+    runner.sampler.stop_ids = frozenset()
+    assert len(by_id(runner.answer(batches))) == 8
+    assert max(step.table.shape[1] for step in steps) == 5
+    assert len(runner.cache.taken) <= 12
+
+
+def test_a_finished_reply_gives_up_its_pages_while_its_image_goes_on(steps):
+    mixed = replace(batch(0), requests=(request("short", PROMPTS[0]), request("long", PROMPTS[2] * 3, OPTIONS)))
+    list(engine_for("gemma3").answer([mixed]))
+    assert steps[0].table.shape[1] == 4
+    assert steps[1].table.shape[1] <= 2
 
 
 def test_an_image_and_its_shared_prompt_are_computed_once_in_bounded_attention(steps, monkeypatch):
@@ -132,7 +149,7 @@ def test_an_image_and_its_shared_prompt_are_computed_once_in_bounded_attention(s
         runner = engine_for("gemma3")
         with network.vision.register_forward_hook(lambda *_: encoded.append(1)):
             answers = by_id(runner.answer([many]))
-        widest.append(max(step.extent for step in steps))
+        widest.append(max(step.table.shape[1] for step in steps))
         texts = [network.wrap(each.prompt, GREEDY, image=True) for each in many.requests]
         prompts = network.tokenize(texts, network.processor.full_image_sequence)
         distinct = {tuple(ids[: end + 1]) for ids in prompts for end in range(len(ids))}
@@ -150,8 +167,8 @@ def test_images_are_encoded_together_and_logits_computed_only_where_read():
         network.vision.register_forward_hook(lambda _, __, output: images.append(len(output.last_hidden_state))),
         network.module.get_output_embeddings().register_forward_hook(lambda _, __, out: rows.append(len(out))),
     ):
-        list(engine_for("llava", Decoding(max_new_tokens=1), encoded=3).answer([batch(n) for n in range(6)]))
-    assert images == [3, 3]
+        list(engine_for("llava", Decoding(max_new_tokens=1), encoded=2).answer([batch(n) for n in range(6)]))
+    assert images == [2, 2, 2]
     assert sum(rows) == 6 * len(PROMPTS)
 
 
@@ -171,37 +188,65 @@ def test_an_endless_stream_is_read_only_a_little_ahead():
         assert len(list(itertools.islice(answers, taken))) == taken
     answers.close()
     assert next(numbers) < 50 + 10
-    assert runner.cache.positions.shape == (2, 32)
+    assert len(runner.cache.taken) <= 4
 
 
-def starve(monkeypatch, too_large):
-    """No GPU is needed to raise its error."""
-    run = attention.Step.run
+def break_steps(monkeypatch, breaks, error=torch.OutOfMemoryError):
+    """No GPU is needed to raise its error. Gives the steps that failed."""
+    run, failed = attention.Step.run, []
 
-    def starved(step, vectors):
-        if too_large(step):
-            raise torch.OutOfMemoryError("CUDA out of memory")
-        return run(step, vectors)
+    def broken(step):
+        if breaks(step):
+            failed.append(step)
+            raise error("planted")
+        return run(step)
 
-    monkeypatch.setattr(attention.Step, "run", starved)
+    monkeypatch.setattr(attention.Step, "run", broken)
+    return failed
 
 
-def test_out_of_memory_halves_the_batch_and_goes_on(monkeypatch):
-    batches = [batch(n) for n in range(5)]
+def test_out_of_memory_halves_the_batch_and_larger_ones_are_tried_ever_more_rarely(monkeypatch):
+    batches = [batch(n, PROMPTS[:2]) for n in range(40)]
     expected = by_id(engine_for("smolvlm", SAMPLED).answer(batches))
-    starve(monkeypatch, lambda step: step.shape[0] > 2)
-    runner = engine_for("smolvlm", SAMPLED)
-    same(by_id(runner.answer(batches)), expected)
-    assert runner.limits.images == 2
+    failed = break_steps(monkeypatch, lambda step: len(step.chunks) > 2)
+    same(by_id(engine_for("smolvlm", SAMPLED).answer(batches)), expected)
+    assert 3 <= len(failed) <= 6
 
 
-def test_a_request_that_never_fits_fails_alone(monkeypatch):
-    batches = [batch(0), batch(1, PROMPTS[:2])]
+def test_the_limits_grow_back_after_memory_ran_out_once(monkeypatch):
+    batches, numbers = [batch(n, PROMPTS[:1]) for n in range(16)], itertools.count()
+    expected = by_id(engine_for("smolvlm", BEAMS).answer(batches))
+    break_steps(monkeypatch, lambda step: next(numbers) in (2, 3))
+    runner, seen = engine_for("smolvlm", BEAMS), []
+    same(by_id(seen.append(runner.limits.images) or each for each in runner.answer(batches)), expected)
+    assert min(seen) < ROOMY.images
+    assert runner.limits == ROOMY
+
+
+@pytest.mark.parametrize("error", [torch.OutOfMemoryError, IndexError])
+def test_a_request_that_breaks_every_step_fails_alone(error, monkeypatch):
+    batches = [batch(0, PROMPTS[:2]), batch(1), batch(2, PROMPTS[:2])]
     expected = by_id(engine_for("smolvlm").answer(batches))
-    starve(monkeypatch, lambda step: step.extent > 64)
+    break_steps(monkeypatch, lambda step: step.positions.max() > 64, error)
     answers = by_id(engine_for("smolvlm").answer(batches))
-    assert "out of memory" in answers.pop("0/2").error
-    same(answers, {id: answer for id, answer in expected.items() if id != "0/2"})
+    assert answers.pop("1/2").error == f"{error.__name__}: planted"
+    same(answers, {id: answer for id, answer in expected.items() if id != "1/2"})
+
+
+def test_an_image_that_breaks_the_vision_encoder_fails_alone(monkeypatch):
+    batches, network = [batch(n, PROMPTS[:2]) for n in range(7)], loaded("llava").network
+    expected, encode = by_id(engine_for("llava", images=3).answer(batches)), network.encode
+    bad = network.preprocess(batches[4].picture.pixels).tensors["pixel_values"]
+
+    def breaking(images):
+        if any(torch.equal(image.tensors["pixel_values"], bad) for image in images):
+            raise ValueError("planted")
+        return encode(images)
+
+    monkeypatch.setattr(network, "encode", breaking)
+    answers = by_id(engine_for("llava", images=3).answer(batches))
+    assert [answers.pop(id).error for id in ("4/0", "4/1")] == ["ValueError: planted"] * 2
+    same(answers, {id: answer for id, answer in expected.items() if not id.startswith("4/")})
 
 
 @pytest.mark.parametrize(
@@ -219,8 +264,7 @@ def test_half_precision_takes_the_fast_path_and_stays_near_float32(family, dtype
 
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU")
 @pytest.mark.parametrize("family", PACKED)
-def test_on_a_gpu_both_paths_agree(family, monkeypatch):
-    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
+def test_on_a_gpu_both_paths_agree(family):
     batches = [batch(0), batch(1, options=OPTIONS)]
     fast, plain = (tiny.model(family, device="cuda", fast=fast) for fast in (True, False))
     same(ask(fast, batches, BEAMS), ask(plain, batches, BEAMS))
@@ -232,11 +276,20 @@ def test_on_a_gpu_both_paths_agree(family, monkeypatch):
 def test_the_cache_of_gemma_3_4b_fits_what_each_card_has_free(monkeypatch):
     shape = {"num_hidden_layers": 34, "num_key_value_heads": 4, "head_dim": 256, "hidden_size": 2560}
     config = type("Config", (), {**shape, "vocab_size": 262208})
-    network = type("Network", (), {"text_config": config, "dtype": torch.bfloat16, "device": torch.device("cuda")})
+    network = type(
+        "Network",
+        (),
+        {
+            "text_config": config,
+            "module": type("Module", (), {"config": None}),
+            "dtype": torch.bfloat16,
+            "device": torch.device("cuda"),
+        },
+    )
     for free in (3e9, 39e9, 71e9):  # 12, 48 and 80 GB, less the weights
-        monkeypatch.setattr("harness.models.limits.free_memory", lambda _, free=free: free)
+        monkeypatch.setattr("harness.models.engine.limits.free_memory", lambda _, free=free: free)
         limits = limits_for(network)
-        assert 0.5 * free < limits.cached * 139_264 < 0.7 * free  # bytes a token, from the shape
+        assert 0.7 * free < limits.cached * 139_264 < 0.85 * free  # bytes a token, from the shape
         assert limits.logits * 262208 * 4 < 0.05 * free
 
 

@@ -1,13 +1,15 @@
-"""The check on a run's first image."""
+"""The check on a run's first images."""
+
+from dataclasses import replace
 
 import pytest
 import torch
 from PIL import ImageOps
 
-from harness.models import attention, pretrained
-from harness.models.selfcheck import choose_route
+from harness.models import pretrained, selfcheck
+from harness.models.engine import attention, cache, lanes
 from tests import tiny
-from tests.models.asking import GREEDY, PROMPTS, ask, batch, loaded
+from tests.models.asking import BEAMS, GREEDY, PROMPTS, ask, batch, loaded
 
 
 @pytest.fixture
@@ -28,8 +30,8 @@ def no_window(model, monkeypatch):
 
 def forgetful_cache(model, monkeypatch):
     """Only a second token shows this one."""
-    store = attention.Cache.store
-    monkeypatch.setattr(attention.Cache, "store", lambda *parts: store(*parts).zero_())
+    store = cache.Cache.store
+    monkeypatch.setattr(cache.Cache, "store", lambda *parts: store(*parts).zero_())
 
 
 def mirrored_image(model, monkeypatch):
@@ -40,6 +42,93 @@ def mirrored_image(model, monkeypatch):
 def second_bos(model, monkeypatch):
     ids = model.network._ids
     monkeypatch.setattr(model.network, "_ids", lambda *parts: [[tiny.BOS, *each] for each in ids(*parts)])
+
+
+def first_images_cache(model, monkeypatch):
+    """Only several images show this one."""
+    mix = attention.Decode._mix
+
+    def misread(step, queries, keys, values, *rest):
+        pages = torch.arange(len(keys))
+        for own in step.table:
+            pages[own[own >= 0]] = torch.from_numpy(step.table[0].clip(min=0)[own >= 0])
+        return mix(step, queries, keys[pages], values[pages], *rest)
+
+    monkeypatch.setattr(attention.Decode, "_mix", misread)
+
+
+def position_off_by_one(model, monkeypatch):
+    decode = lanes.Lane.decode
+
+    def late(lane):
+        chunk = decode(lane)
+        return replace(chunk, positions=[position + 1 for position in chunk.positions])
+
+    monkeypatch.setattr(lanes.Lane, "decode", late)
+
+
+def beams_keep_their_own_past(model, monkeypatch):
+    advance = lanes._advanced
+
+    def unordered(*parts):
+        outcome = advance(*parts)
+        return list(range(len(outcome))) if isinstance(outcome, list) and any(outcome) else outcome
+
+    monkeypatch.setattr(lanes, "_advanced", unordered)
+
+
+def swapped_images(model, monkeypatch):
+    """As on a GPU, several images are encoded in one pass."""
+    encode, limits = model.network.encode, selfcheck.limits_for
+    monkeypatch.setattr(selfcheck, "limits_for", lambda network: replace(limits(network), encoded=4))
+    monkeypatch.setattr(model.network, "encode", lambda images: encode(images)[::-1])
+
+
+DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
+
+
+@pytest.mark.parametrize("device", DEVICES)
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("family", ["smolvlm", "gemma3", "blip2"])
+@pytest.mark.parametrize("fault", [first_images_cache, position_off_by_one, beams_keep_their_own_past, swapped_images])
+def test_the_limit_lies_between_rounding_and_a_fault(fault, family, dtype, device, monkeypatch):
+    model = tiny.model(family, dtype=dtype, device=device)
+    assert selfcheck.Check(model.network, [batch(0), batch(1)], BEAMS).route().path == "fast"
+    fault(model, monkeypatch)
+    route = selfcheck.Check(model.network, [batch(0), batch(1)], BEAMS).route()
+    assert (route.path, route.failed) == ("plain", True)
+
+
+@pytest.mark.parametrize(
+    "batches", [[batch(0)], [batch(0), batch(0)], [batch(0, blind=True)]], ids=["one", "twice", "none"]
+)
+def test_a_run_that_starts_with_too_few_images_is_checked_with_several(batches, monkeypatch):
+    first_images_cache(None, monkeypatch)
+    assert selfcheck.Check(loaded("gemma3").network, batches, GREEDY).route().failed
+
+
+@pytest.mark.parametrize("crash", [False, True])
+def test_a_large_run_stops_where_the_check_fails_and_names_the_choices(crash, monkeypatch, vlbias):
+    monkeypatch.setattr(pretrained, "LARGE_RUN", 5)
+    position_off_by_one(None, monkeypatch)
+    if crash:
+        monkeypatch.setattr(attention.Step, "attend", lambda *_: torch.zeros(2) @ torch.zeros(3))
+    words = ("run", *tiny.overrides("gemma3"), "dataset=demo", "dataset.limit=6", "protocol=greedy")
+    stopped = vlbias(*words)
+    assert stopped.status == 2
+    assert "The 6 requests would go one at a time" in stopped.err
+    assert "model.fast=false" in stopped.err
+    assert vlbias(*words, "model.fast=false").status == 0
+
+
+def test_a_large_run_goes_on_where_the_fast_path_is_known_not_to_apply(monkeypatch):
+    def softcap(*_):
+        raise NotImplementedError("its attention is not a plain softmax")
+
+    monkeypatch.setattr(attention.Step, "attend", softcap)
+    model = tiny.model("llava")
+    model.expect(100_000)
+    assert ask(model, [batch(0)]) == ask(loaded("llava", fast=False), [batch(0)])
 
 
 @pytest.mark.parametrize("fault", [causal_image, no_window, forgetful_cache, mirrored_image, second_bos])
@@ -85,11 +174,11 @@ def test_an_encoding_that_the_model_spoils_is_not_reused():
 
 
 @pytest.mark.parametrize("family", ["smolvlm", "gemma3", "blip2"])
-def test_the_check_encodes_its_image_once(family):
-    network, passes = loaded(family).network, []
-    with next(network.vision.children()).register_forward_hook(lambda *_: passes.append(1)):
-        assert choose_route(network, batch(0), GREEDY).path == "fast"
-    assert len(passes) == 1
+def test_the_check_and_the_run_encode_each_image_once_between_them(family):
+    model, passes = tiny.model(family), []
+    with next(model.network.vision.children()).register_forward_hook(lambda *_: passes.append(1)):
+        ask(model, [batch(n) for n in range(3)])
+    assert (model.usage()["path"], len(passes)) == ("fast", 3)
 
 
 def test_a_bad_first_batch_does_not_cost_the_run_its_fast_path():

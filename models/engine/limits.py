@@ -1,0 +1,80 @@
+"""How much the fast path takes on at once: worked out from the free memory, and lowered for a while after a failure."""
+
+from dataclasses import astuple, dataclass
+
+import torch
+
+from ..devices import free_memory
+from ..network import Network
+
+CPU_MEMORY = 4 << 30  # larger batches gain nothing on a CPU, and a job's share of a node's memory is not visible
+PATCHES = 8192  # in one pass of the vision encoder, which fill a GPU
+MOST_PATIENCE = 16
+
+
+@dataclass(frozen=True)
+class Limits:
+    images: int  # that are running
+    requests: int  # that are running for one image
+    sequences: int  # that are running in all: a request has one for each beam
+    encoded: int  # images in one pass of the vision encoder
+    prefilled: int  # tokens of prompts in one pass of the language model
+    logits: int  # rows of them at a time
+    cached: int  # tokens
+
+
+def limits_for(network: Network, images: int | None = None, free: int | None = None) -> Limits:
+    """Most of the free memory goes to the cache. Each other use has the rest in its turn, with a margin."""
+    config, size = network.text_config, network.dtype.itemsize
+    on_cpu = network.device.type == "cpu"
+    memory = free or (min(free_memory(network.device), CPU_MEMORY) if on_cpu else free_memory(network.device))
+    heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+    width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
+
+    def fitting(share: float, each: int, most: int) -> int:
+        return max(1, min(int(memory * share / each), most))
+
+    return Limits(
+        images=images or (16 if on_cpu else 512),
+        requests=32,
+        sequences=512 if network.dtype == torch.float32 else 2048,  # slower arithmetic fills a device sooner
+        # One image fills a CPU, and two only cost page faults.
+        encoded=1 if on_cpu else fitting(0.15, 256 << 20, max(2, min(PATCHES // _patches(network), 16))),
+        prefilled=fitting(0.15, 48 * config.hidden_size * size, 1024 if on_cpu else 8192),
+        logits=fitting(0.15, 16 * config.vocab_size, 128 if on_cpu else 1024),
+        cached=fitting(0.8, 2 * config.num_hidden_layers * heads * width * size, 1 << 30),
+    )
+
+
+def _patches(network: Network) -> int:
+    vision = getattr(network.module.config, "vision_config", None)
+    side, patch = getattr(vision, "image_size", None), getattr(vision, "patch_size", None)
+    return max(1, side // patch) ** 2 if isinstance(side, int) and isinstance(patch, int) else PATCHES
+
+
+class Backoff:
+    """Halves the limits after a failed step, and doubles them again as images finish."""
+
+    def __init__(self, limits: Limits) -> None:
+        self.full = self.limits = limits
+        self.halvings = self.finished = 0
+        self.patience = 1  # batches between two doublings. It grows when they fail, since a failure repeats work
+        self.doubled = False
+
+    @property
+    def alone(self) -> bool:
+        """Whether one request runs at a time, so that a failure is that request's own."""
+        return self.limits.images == self.limits.requests == 1
+
+    def fail(self) -> None:
+        self.patience = 1 if self.alone else min(self.patience * (1 + self.doubled), MOST_PATIENCE)
+        self._set(self.halvings + (not self.alone))
+
+    def finish_image(self) -> None:
+        self.finished += 1
+        if self.halvings and self.finished >= self.patience * self.limits.images:
+            self._set(self.halvings - 1)
+
+    def _set(self, halvings: int) -> None:
+        self.halvings, self.doubled, self.finished = halvings, halvings < self.halvings, 0
+        self.limits = Limits(*(max(1, value >> halvings) for value in astuple(self.full)))
