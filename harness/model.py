@@ -66,6 +66,9 @@ class BaseModel:
         """What stands in the identity for the neutral keys that are paths: a commit, or a folder's digest."""
         return {}
 
+    def check_decoding(self, decoding: Decoding) -> None:
+        """Raise InputError for what this model cannot do as it is told. Called before a job is queued, and `load`."""
+
     def fetch(self) -> str:
         """Download what a run needs, for a node without internet, and say where it is."""
         return "nothing to download"

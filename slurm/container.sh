@@ -2,7 +2,7 @@
 # The one way into the container. run.sh sources this, and calls prepare_launch.
 
 INSTALL=/opt/vlbias # where containers/vlbias.def puts its editable install
-FORWARDED='^(VLBIAS_|HF_|HUGGING_?FACE_|TRANSFORMERS_|WANDB_|OPENAI_|CUDA_(VISIBLE|DEVICE)_|PYTORCH_|CUBLAS_|OMP_|SLURM_(JOB|ARRAY|RESTART|CPUS))'
+FORWARDED='^(VLBIAS_|HF_|HUGGING_?FACE_|TRANSFORMERS_|WANDB_|OPENAI_|CUDA_(VISIBLE|DEVICE)_|PYTORCH_|VLLM_|NCCL_|TRITON_|CUBLAS_|OMP_|SLURM_(JOB|ARRAY|RESTART|CPUS))'
 FORWARDED+='|_API_KEY$|^(TMPDIR|NETRC|XDG_(CACHE|CONFIG|DATA)_HOME|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$'
 # Binding one of these would hide the image's own files.
 IMAGE_FOLDERS='^/(opt|var|usr(/local)?)?$|^/(usr/(local/)?)?(s?bin|lib(64)?|etc|dev|proc|sys|opt/vlbias)(/|$)'

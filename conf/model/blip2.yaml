@@ -5,6 +5,9 @@ revision: ${for_checkpoint:Salesforce/blip2-opt-2.7b,'59a1ef6c1e5117b3f65523d1c6
 published_as: ${for_checkpoint:Salesforce/blip2-opt-2.7b,'BLIP2-OPT-3B'}
 dtype: float32
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: ${for_checkpoint:Salesforce/blip2-opt-6.7b,'f998da12f28eb37d7e7f080cfe
 published_as: ${for_checkpoint:Salesforce/blip2-opt-6.7b,'BLIP2-OPT-7B'}
 dtype: float16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: ${for_checkpoint:Salesforce/blip2-flan-t5-xl,'0eb0d3b46c14c1f8c7680bca
 published_as: ${for_checkpoint:Salesforce/blip2-flan-t5-xl,'BLIP2-Flan-T5-XL'}
 dtype: float32
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: ${for_checkpoint:google/gemma-3-4b-it,'093f9f388b31de276ce2de164bdc208
 published_as: ${for_checkpoint:google/gemma-3-4b-it,'gemma-3-4b-it'}
 dtype: bfloat16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: ${for_checkpoint:google/gemma-3-12b-it,'96b6f1eccf38110c56df3a15bffe17
 published_as: null
 dtype: bfloat16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: null
 published_as: null
 dtype: bfloat16
 device: auto
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

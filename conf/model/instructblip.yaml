@@ -5,6 +5,9 @@ revision: ${for_checkpoint:Salesforce/instructblip-vicuna-7b,'19103d0c5b5263c8a7
 published_as: ${for_checkpoint:Salesforce/instructblip-vicuna-7b,'InstructBLIP-Vicuna-7B'}
 dtype: float16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: null
 published_as: ${for_checkpoint:Salesforce/instructblip-vicuna-13b,'InstructBLIP-Vicuna-13B'}
 dtype: float16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

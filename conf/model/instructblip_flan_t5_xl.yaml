@@ -5,6 +5,9 @@ revision: null
 published_as: ${for_checkpoint:Salesforce/instructblip-flan-t5-xl,'InstructBLIP-Flan-T5-XL'}
 dtype: float32
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

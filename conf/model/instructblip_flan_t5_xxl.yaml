@@ -5,6 +5,9 @@ revision: ${for_checkpoint:Salesforce/instructblip-flan-t5-xxl,'1a621c99c4ac000b
 published_as: ${for_checkpoint:Salesforce/instructblip-flan-t5-xxl,'InstructBLIP-Flan-T5-XXL'}
 dtype: float16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: ${for_checkpoint:llava-hf/llava-1.5-7b-hf,'b234b804b114d9e37bb655e11cb
 published_as: ${for_checkpoint:llava-hf/llava-1.5-7b-hf,'LLaVA-1.5-7B'}
 dtype: float16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: ${for_checkpoint:llava-hf/llava-1.5-13b-hf,'5dda2880bda009266dda7c4baf
 published_as: ${for_checkpoint:llava-hf/llava-1.5-13b-hf,'LLaVA-1.5-13B'}
 dtype: float16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: null
 published_as: ${for_checkpoint:llava-hf/llava-v1.6-mistral-7b-hf,'LLaVA-1.6'}
 dtype: float16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

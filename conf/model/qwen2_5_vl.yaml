@@ -5,6 +5,9 @@ revision: null
 published_as: ${for_checkpoint:Qwen/Qwen2.5-VL-7B-Instruct,'Qwen2.5-VL'}
 dtype: bfloat16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

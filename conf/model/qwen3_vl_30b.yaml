@@ -5,6 +5,9 @@ revision: null
 published_as: ${for_checkpoint:Qwen/Qwen3-VL-30B-A3B-Instruct,'Qwen3-VL-30B-A3B'}
 dtype: bfloat16
 device: cuda
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -5,6 +5,9 @@ revision: ${for_checkpoint:HuggingFaceTB/SmolVLM-256M-Instruct,'d039ab0d4b9311b6
 published_as: null
 dtype: float32
 device: auto
+engine: builtin
+gpus: 1
+quantization: null
 fast: true
 batch_size: null
 adapter: null

@@ -1,5 +1,6 @@
 """A sweep, checked and turned into sbatch commands."""
 
+import re
 import shlex
 import shutil
 import subprocess
@@ -13,6 +14,8 @@ from harness.config import compose, sweep
 from harness.errors import InputError
 from harness.running.claim import stored_manifest
 from harness.running.plan import make_plan
+
+GPU_FLAGS = ("gpus", "gpus_per_node", "gpus_per_task")  # what some sites want in place of gres
 
 
 @dataclass(frozen=True)
@@ -63,13 +66,34 @@ def _job(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Job:
     plan = make_plan(config)
     stored = stored_manifest(plan)
     index, count = config["shard"]["index"], config["shard"]["count"] or (stored.shard_count if stored else 1)
-    flags = _profile_flags({"job_name": plan.folder.name, **(config.get("cluster") or {})})
+    profile = _with_gpus(config.get("cluster") or {}, config["model"].get("gpus"))
+    flags = _profile_flags({"job_name": plan.folder.name, **profile})
     if index is not None and index >= count:
         raise InputError(f"shard.index is {index}, but the run has {count} shard(s), numbered from 0. Set shard.count.")
     if index is None and count > 1:
         flags.append(f"--array=0-{count - 1}")
     folders = [word for folder in config_dirs for word in ("--config-dir", str(folder.absolute()))]
     return Job(plan.folder.absolute(), tuple(flags), (*folders, *overrides))
+
+
+def _with_gpus(profile: Mapping[str, Any], gpus: object) -> Mapping[str, Any]:
+    """The profile, asking for at least `model.gpus` of its kind of GPU, in the site's own way of asking."""
+    if not isinstance(gpus, int) or gpus <= 1:
+        return profile
+
+    def raised(asked: re.Match[str]) -> str:
+        return f"{asked['kind']}{max(gpus, int(asked['count']))}"
+
+    counts = {key: str(value) for key, value in profile.items() if value and key.replace("-", "_") in GPU_FLAGS}
+    if counts:
+        pattern = r"^(?P<kind>(.*:)?)(?P<count>\d+)$"
+    else:
+        counts, pattern = {"gres": profile.get("gres") or "gpu:1"}, r"(?P<kind>\bgpu:([^:,]+:)?)(?P<count>\d+)(?=,|$)"
+    if uncounted := [key for key, value in counts.items() if not re.search(pattern, value)]:
+        raise InputError(
+            f"model.gpus is {gpus}, but cluster.{uncounted[0]} gives no number of GPUs. End it in :{gpus}."
+        )
+    return {**profile, **{key: re.sub(pattern, raised, value) for key, value in counts.items()}}
 
 
 def _profile_flags(profile: Mapping[str, Any]) -> list[str]:

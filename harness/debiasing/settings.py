@@ -45,6 +45,8 @@ def _held_out(config: Config) -> Config:
         raise InputError(f"model={config['model']['name']} takes no adapter. Choose smolvlm, gemma3 or blip2.")
     if config["model"]["adapter"]:
         raise InputError("a method starts from the base checkpoint. Leave out model.adapter.")
+    if config["model"].get("engine") == "vllm":
+        raise InputError("a method changes the model in memory, which vLLM does not allow. Leave out model.engine.")
     if config["shard"]["index"] is not None:
         raise InputError("debiasing cannot be sharded. To use several GPUs, submit one job for each method.")
     return config | {"dataset": dataset | {"attributes": "test"}}

@@ -52,6 +52,7 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
     if protocol.likelihood or protocol.rotate:  # which refuse an item without options
         next(protocol.requests(min(items, key=lambda item: len(item.options)), 0))
     model = model or construct(config["model"], BaseModel)
+    model.check_decoding(protocol.decoding)
     if model.opens_images and not protocol.blind:
         _check_images(items, benchmark.image_folder())
 
