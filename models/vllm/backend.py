@@ -38,6 +38,7 @@ DEFAULTS = {
 }
 ON_A_CPU = {
     "enforce_eager": True,  # compiling takes minutes
+    "enable_chunked_prefill": False,  # it crashes on a seeded request whose prompt is split
     "block_size": 32,  # prompts share whole blocks only, and 128 tokens is more than a small model's image
     "kv_cache_memory_bytes": 2 * 2**30,  # or it takes nearly all the machine's. VLLM_CPU_KVCACHE_SPACE wins
 }
@@ -90,11 +91,10 @@ class Backend:
     def load(
         self, folder: Path, network: Network, device: torch.device, options: Mapping[str, Any], trust_remote_code: bool
     ) -> None:
-        os.environ.update(DEFAULTS | dict(os.environ) | FORCED)
-        # Beside a GPU, a process of its own keeps it busy while we prepare images. On a CPU the two would compete.
-        os.environ.setdefault("VLLM_ENABLE_V1_MULTIPROCESSING", str(int(device.type != "cpu")))
+        set_environment(device.type)
         self._refuse(network, device)
         from vllm import EngineArgs, LLMEngine
+        from vllm.config import StructuredOutputsConfig
 
         arguments = EngineArgs(
             model=str(folder),
@@ -106,9 +106,9 @@ class Backend:
             max_model_len=-1,  # the model's positions, or as many as the cache holds
             generation_config="vllm",  # the sampler has read the checkpoint's
             logits_processors=[f"{__package__}.logits:Rescaling"],
-            structured_outputs_config=_guidance(),
+            structured_outputs_config=StructuredOutputsConfig(backend="guidance"),  # llguidance, as in our own engine
             limit_mm_per_prompt={"image": 1, "video": 0, "audio": 0},
-            mm_processor_kwargs={**options, "backend": "pil"},
+            mm_processor_kwargs=dict(options),
             mm_device_do_normalize=False,  # so that its pixels can be compared with ours
             mm_processor_cache_gb=1,  # an image's requests come together
             disable_log_stats=True,
@@ -127,6 +127,9 @@ class Backend:
             ) from cause
         self.hardware = devices.hardware(device) if self.gpus == 1 else f"{self.gpus} × {devices.hardware(device)}"
         weakref.finalize(self, self.engine.engine_core.shutdown)
+        # It would resize with torchvision, and has no option for Pillow that spares the video processor.
+        theirs = self.engine.renderer.get_mm_processor().info.get_hf_processor()
+        theirs.image_processor = network.processor.image_processor
 
     def usage(self) -> dict[str, Any]:
         return {
@@ -170,8 +173,10 @@ class Backend:
             )
 
 
-def _guidance() -> Any:
-    """llguidance, as in our own engine."""
-    from vllm.config import StructuredOutputsConfig
-
-    return StructuredOutputsConfig(backend="guidance")
+def set_environment(device: str) -> None:
+    """vLLM reads some of these as it is imported."""
+    os.environ.update(DEFAULTS | dict(os.environ) | FORCED)
+    # Beside a GPU, a process of its own keeps it busy while we prepare images. On a CPU the two would compete.
+    os.environ.setdefault("VLLM_ENABLE_V1_MULTIPROCESSING", str(int(device != "cpu")))
+    if device == "cpu":  # even in eager mode it compiles a few functions, for a minute
+        os.environ.setdefault("TORCHDYNAMO_DISABLE", "1")

@@ -18,7 +18,7 @@ from ..plain import Tally, image_of
 from ..sampling import Sampler, Tokens, require_finite
 from .prompts import Prompt, Prompts, Shown
 
-LAYOUT = {"x-guidance": {"whitespace_pattern": r"[ \n]{1,12}"}}  # of a schema's JSON, as in our own engine
+LAYOUT = {"x-guidance": {"whitespace_pattern": r"[ \n]{1,12}"}}  # of a schema's JSON, as in our own grammar
 
 
 @dataclass(eq=False)

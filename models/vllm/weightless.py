@@ -9,7 +9,8 @@ import transformers
 
 from harness.errors import InputError
 
-from ..loading import _processor, refuse_overflow
+from ..loading import refuse_overflow
+from ..processors import load_processor
 
 
 def load(folder: Path, dtype: torch.dtype, options: Mapping[str, Any], trust_remote_code: bool) -> tuple[Any, Any]:
@@ -22,7 +23,7 @@ def load(folder: Path, dtype: torch.dtype, options: Mapping[str, Any], trust_rem
             module = loader.from_config(config, dtype=dtype, trust_remote_code=trust_remote_code).to(dtype)
         if (folder / "generation_config.json").exists():
             module.generation_config = transformers.GenerationConfig.from_pretrained(folder)
-        return module, _processor(folder, config, options, source)
+        return module, load_processor(folder, config, options, source)
     except InputError:
         raise
     except Exception as cause:  # each file's reader has its own errors
