@@ -21,7 +21,7 @@ def small_image(tmp_path_factory):
     folder = tmp_path_factory.mktemp("image")
     sections = re.split(r"(?m)^(?=%)", (PROJECT / "containers" / "vlbias.def").read_text())
     (folder / "small.def").write_text("".join(part for part in sections if not part.startswith(("%post", "%test"))))
-    arguments = ["--build-arg", "BOOTSTRAP=scratch", "--build-arg", "TORCH_BUILD=cu130"]
+    arguments = ["--build-arg", "BOOTSTRAP=scratch", "--build-arg", "TORCH_BUILD=cu130", "--build-arg", "ENGINE=vllm"]
     built = apptainer("build", *arguments, folder / "small.sif", folder / "small.def", home=folder)
     if built.returncode and os.geteuid():
         pytest.skip(f"this user cannot build images: {built.stderr[-200:]}")
@@ -45,6 +45,7 @@ def test_a_real_image_s_digest_and_labels_reach_the_manifest(host, small_image):
     inspected = json.loads(apptainer("inspect", "--json", small_image, home=host.root).stdout)
     assert container["labels"] == inspected["data"]["attributes"]["labels"]
     assert container["labels"]["vlbias.torch-build"] == "cu130"
+    assert container["labels"]["vlbias.engine"] == "vllm"
     assert container["digest"] == "sha256:" + hashlib.sha256(small_image.read_bytes()).hexdigest()
 
 
