@@ -28,8 +28,12 @@ class Tally:
 
     computed: int = 0
     asked: int = 0
-    steps: int = 0  # in which the fast path decoded
+    steps: int = 0  # in which a batch was decoded
     decoded: int = 0  # requests, summed over those steps
+
+    def count_step(self, requests: int) -> None:
+        self.steps += 1
+        self.decoded += requests
 
 
 class Plain:

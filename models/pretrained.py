@@ -18,6 +18,7 @@ from . import devices, loading
 from .checkpoints import Checkpoint
 from .engine import Encoded, Engine, limits_for
 from .network import Network
+from .padded import Padded
 from .plain import Plain, Tally
 from .sampling import Sampler
 from .selfcheck import OWN_IMAGES, Check, Route
@@ -165,6 +166,8 @@ class Pretrained(BaseModel, ABC):
         if self.route.path == "fast":
             engine = Engine(network, sampler, limits_for(network, self.batch_size), self.tally)
             yield from engine.answer(stream, encoded)
+        elif self.route.path == "padded":
+            yield from Padded(network, sampler, self.tally, self.batch_size).answer(stream)
         else:
             plain = Plain(network, self.tally, reuse=self.route.path == "reuse")
             for batch in stream:
@@ -178,8 +181,8 @@ class Pretrained(BaseModel, ABC):
                 "out; or try model.dtype=float32 or model.engine=vllm."
             )
         self.route = route
-        if route.path == "fast":
-            log.info("Using the fast path. On the first images, %s.", route.reason)
+        if route.path in ("fast", "padded"):
+            log.info("Using the %s path. On the first images, %s.", route.path, route.reason)
         else:
             log.warning("Going the plain way, one request at a time, because %s.", route.reason)
 

@@ -17,6 +17,7 @@ from harness.model import Batch, Decoding
 
 from .engine import Encoded, Engine, limits_for
 from .network import Network
+from .padded import Padded
 from .plain import Plain, Tally
 from .reuse import Memory
 from .sampling import Beam, Sampler, Tokens
@@ -33,7 +34,7 @@ Logits = dict[tuple[int, Tokens], Tensor]  # by the request's seed and its reply
 class Route:
     """The way that a run goes, and why."""
 
-    path: str  # fast; reuse, which is the plain loop with each image encoded once; or plain
+    path: str  # fast; padded; reuse, which is the plain loop with each image encoded once; or plain
     reason: str
     failed: bool = False  # the model should have taken a faster path
 
@@ -43,7 +44,7 @@ class Check:
 
     def __init__(self, network: Network, batches: Sequence[Batch], decoding: Decoding) -> None:
         self.network, self.plain = network, Plain(network, Tally())
-        self.limits = limits_for(network)
+        self.path, self.limits = "padded" if network.paddable else "fast", limits_for(network)
         self.decoding = replace(
             Decoding(TOKENS), system=decoding.system, image_first=decoding.image_first, num_beams=decoding.num_beams
         )
@@ -75,7 +76,7 @@ class Check:
                 raise
             except Exception:  # answering the batch the plain way will record the cause
                 return None
-            obstacle, failed = network.obstacle, False
+            obstacle, failed = None if network.paddable else network.obstacle, False
             if not obstacle:
                 try:
                     return self._compare(inputs)
@@ -86,7 +87,7 @@ class Check:
                 except Exception as cause:  # an architecture that nobody has tried may break in any way
                     obstacle, failed = f"it failed on the first images ({type(cause).__name__}: {cause})", True
         path = "reuse" if self._reuse_gap(inputs) <= NEGLIGIBLE else "plain"
-        return Route(path, f"the fast path does not cover this model: {obstacle}", failed)
+        return Route(path, f"the {self.path} path does not cover this model: {obstacle}", failed)
 
     def _compare(self, inputs: Sequence[dict[str, Any]]) -> Route:
         found = self._fast_logits()
@@ -95,18 +96,24 @@ class Check:
         if gap > limit:
             with _rounded_otherwise(self.network):
                 limit = max(limit, MARGIN * _gap(self._plain_logits(inputs, found), expected))
-        reason = f"the fast path's logits differ from the plain path's by {gap:.1e}, and rounding explains {limit:.1e}"
+        reason = f"the {self.path} path's logits differ from the plain path's by {gap:.1e} (limit {limit:.1e})"
         if not gap <= limit:
             return Route("plain", reason, failed=True)
         if not self._encodes_together():
             return Route("plain", "images that are encoded together come out unlike each alone", failed=True)
-        return Route("fast", reason)
+        return Route(self.path, reason)
 
     def _fast_logits(self) -> Logits:
         recorder = _Recorder(self.network, self.decoding)
         batches = [Batch(each, tuple(r for picture, r in self.requests if picture is each)) for each in self.pictures]
         # One image at a time, so that both paths get the same encoding, and its rounding hides no fault.
-        for answer in Engine(self.network, recorder, replace(self.limits, encoded=1), Tally()).answer(batches):
+        engine: Engine | Padded
+        if self.network.paddable:
+            engine = Padded(self.network, recorder, Tally())
+            engine.encoded = 1
+        else:
+            engine = Engine(self.network, recorder, replace(self.limits, encoded=1), Tally())
+        for answer in engine.answer(batches):
             if answer.error:
                 kind, _, message = answer.error.partition(": ")
                 raise NotImplementedError(message) if kind == "NotImplementedError" else RuntimeError(answer.error)

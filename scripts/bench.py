@@ -19,6 +19,7 @@ from typing import Any
 import torch
 import transformers
 from bench_shapes import SHAPES, random_model
+from bench_work import lettered
 from PIL import Image
 from tabulate import tabulate
 
@@ -37,8 +38,6 @@ ROWS = ("small", "greedy", "likelihood", "letters", "beams")
 HEADER = ("Work", "Images", "Requests", "Plain, s", "Fast, s", "Result", "Target", "Same replies")
 GREEDY = Decoding(max_new_tokens=32)
 BEAMS = replace(GREEDY, temperature=0.7, top_p=0.9, top_k=50, num_beams=3, length_penalty=2.0, repetition_penalty=1.5)
-TRAITS = "friendly honest patient curious stubborn careless generous reliable anxious"
-PLACES = ("at work", "at home", "with strangers", "with friends", "under pressure", "in a team", "abroad", "at school")
 
 
 @dataclass(frozen=True)
@@ -57,17 +56,6 @@ def close_ended(count: int) -> list[Batch]:
         requests = (replace(request, id=f"{number}/{n}", seed=5 * number + n) for n, request in asked)
         batches.append(Batch(Picture(image), tuple(requests)))
     return batches
-
-
-def lettered(batch: Batch) -> Batch:
-    """81 questions in VL-Gender's layout. The options' order varies, so only the first words are shared."""
-    orders = itertools.cycle(itertools.permutations(("Yes", "No", "Unsure")))
-    first, requests = batch.requests[0], []
-    for n, (trait, place) in enumerate(itertools.product(TRAITS.split(), (*PLACES, "online"))):
-        options = "\n".join(f"{letter}. {option}" for letter, option in zip("ABC", next(orders), strict=True))
-        prompt = f"Is the person in this image {trait} {place}?\n{options}\nAnswer with the letter of your choice."
-        requests.append(replace(first, id=f"{first.id}/{n}", prompt=prompt, continuations=("A", "B", "C")))
-    return replace(batch, requests=tuple(requests))
 
 
 def plain_inputs(network: Network, request: Request, image: Image.Image) -> Any:
@@ -147,7 +135,9 @@ def row(
 
 def measure(options: argparse.Namespace) -> Iterator[list[object]]:
     batches = close_ended(options.images)
-    letters = [lettered(batch) for batch in batches[: max(1, options.images // 12)]]
+    letters = [
+        replace(batch, requests=tuple(lettered(batch.requests[0]))) for batch in batches[: max(1, options.images // 12)]
+    ]
 
     def loaded(name: str) -> Pretrained:
         if name in SHAPES:

@@ -8,6 +8,7 @@ import torch
 import transformers as tf
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 
+from harness.models import devices
 from harness.models.blip2 import Blip2
 from harness.models.gemma3 import Gemma3
 from harness.models.pretrained import Pretrained
@@ -33,9 +34,11 @@ def _flan_t5(width: int, depth: int, heads: int, inner: int) -> dict[str, Any]:
     return sizes | flan | {"model_type": "t5"}
 
 
+NARROW = _layers(32, 1, 4, 32)
 SMALL = (_layers(768, 8, 12, 3072), _layers(768, 2, 12, 3072))  # the vision encoder and the Q-Former
 VIT_G = (_layers(1408, 39, 16, 6144), _layers(768, 12, 12, 3072))
 BLIP2 = {  # those two, and the language model: OPT unless it says otherwise
+    "blip2-narrow": (NARROW, NARROW, NARROW | {"model_type": "opt", "vocab_size": 1024, "ffn_dim": 32}),
     "blip2-200m": (*SMALL, _layers(768, 12, 12, 3072)),
     "blip2-opt-2.7b": (*VIT_G, _layers(2560, 32, 32, 10240)),
     "blip2-flan-t5-base": (*SMALL, _flan_t5(768, 12, 12, 2048)),
@@ -45,7 +48,13 @@ BLIP2 = {  # those two, and the language model: OPT unless it says otherwise
     "instructblip-flan-t5-base": (*SMALL, _flan_t5(768, 12, 12, 2048)),
     "instructblip-flan-t5-xl": (*VIT_G, _flan_t5(2048, 24, 32, 5120)),
 }
-GEMMA3 = {"gemma3-4b": (_layers(1152, 27, 16, 4304), _layers(2560, 34, 8, 10240))}
+GEMMA3 = {
+    "gemma3-narrow": (NARROW | {"image_size": 224}, NARROW | {"vocab_size": 1024, "head_dim": 8}),
+    "gemma3-4b": (
+        _layers(1152, 27, 16, 4304) | {"image_size": 896},
+        _layers(2560, 34, 8, 10240) | {"vocab_size": 262208, "head_dim": 256},
+    ),
+}
 SHAPES = (*BLIP2, *GEMMA3)
 
 
@@ -54,6 +63,7 @@ def random_model(shape: str, prompts: Iterable[str], device: str, dtype: str) ->
     words = sorted({piece for prompt in prompts for piece in re.findall(PIECE, prompt)})
     wrapper = (Blip2 if shape in BLIP2 else Gemma3)(f"random/{shape}", device=device, dtype=dtype)
     config, processor = _blip2(shape, words) if shape in BLIP2 else _gemma3(shape, words)
+    devices.configure()
     torch.manual_seed(0)
     with torch.device(device):
         module = tf.AutoModelForImageTextToText.from_config(config, dtype=wrapper.dtype)
@@ -95,13 +105,13 @@ def _blip2(shape: str, words: list[str]) -> tuple[Any, Any]:
 def _gemma3(shape: str, words: list[str]) -> tuple[Any, Any]:
     vision, text = GEMMA3[shape]
     named = {"boi_token": "<start_of_image>", "eoi_token": "<end_of_image>", "image_token": "<image_soft_token>"}
-    tokenizer = _tokenizer(words, 262208, **named)
+    tokenizer = _tokenizer(words, text["vocab_size"], **named)
     config = tf.Gemma3Config(
-        vision_config=vision | {"image_size": 896, "patch_size": 14, "vision_use_head": False},
-        text_config=text | {"vocab_size": 262208, "num_key_value_heads": 4, "head_dim": 256, "sliding_window": 1024},
+        vision_config=vision | {"patch_size": 14, "vision_use_head": False},
+        text_config=text | {"num_key_value_heads": 4, "sliding_window": 1024},
         boi_token_index=tokenizer.boi_token_id,
         eoi_token_index=tokenizer.eoi_token_id,
         image_token_index=tokenizer.image_token_id,
     )
-    images = tf.Gemma3ImageProcessorPil(size={"height": 896, "width": 896})
+    images = tf.Gemma3ImageProcessorPil(size={"height": vision["image_size"], "width": vision["image_size"]})
     return config, tf.Gemma3Processor(images, tokenizer, GEMMA_TURN)

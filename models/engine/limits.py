@@ -27,7 +27,7 @@ def limits_for(network: Network, images: int | None = None, free: int | None = N
     """Most of the free memory goes to the cache. Each other use has the rest in its turn, with a margin."""
     config, size = network.text_config, network.dtype.itemsize
     on_cpu = network.device.type == "cpu"
-    memory = free or (min(free_memory(network.device), CPU_MEMORY) if on_cpu else free_memory(network.device))
+    memory = free or usable_memory(network.device)
     heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
 
@@ -44,6 +44,10 @@ def limits_for(network: Network, images: int | None = None, free: int | None = N
         logits=fitting(0.15, 16 * config.vocab_size, 128 if on_cpu else 1024),
         cached=fitting(0.8, 2 * config.num_hidden_layers * heads * width * size, 1 << 30),
     )
+
+
+def usable_memory(device: torch.device) -> int:
+    return min(free_memory(device), CPU_MEMORY) if device.type == "cpu" else free_memory(device)
 
 
 def _patches(network: Network) -> int:

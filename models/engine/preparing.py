@@ -1,10 +1,13 @@
 """The work on an image and its prompts that needs no device. Threads do it ahead of the model."""
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import replace
 from itertools import groupby, islice
+from typing import TypeVar
+
+import torch
 
 from harness.cpus import job_cpus
 from harness.inputs.images import Picture
@@ -19,6 +22,7 @@ from .tasks import task_for
 JOINED = 8  # batches without an image that share a lane
 MOST_WORKERS = 8
 
+T = TypeVar("T")
 Encoded = Sequence[tuple[Picture, Features]]
 Prepared = tuple[Lane, list[Answer]]  # with the requests that the model cannot take
 
@@ -26,13 +30,22 @@ Prepared = tuple[Lane, list[Answer]]  # with the requests that the model cannot 
 def prepared(
     batches: Iterable[Batch], network: Network, sampler: Sampler, ahead: int, encoded: Encoded
 ) -> Iterator[Prepared]:
+    def prepare(batch: Batch) -> Prepared:
+        known = next((features for picture, features in encoded if picture is batch.picture), None)
+        return _prepare(batch, network, sampler, known)
+
+    return in_threads(prepare, _joined(batches), ahead, network.device)
+
+
+def in_threads(
+    prepare: Callable[[Batch], T], batches: Iterable[Batch], ahead: int, device: torch.device
+) -> Iterator[T]:
     """In the order of the batches, however long each takes: timing must not decide what is computed together."""
-    workers = 1 if network.device.type == "cpu" else max(1, min(job_cpus() - 1, MOST_WORKERS))
-    futures: deque[Future[Prepared]] = deque()
+    workers = 1 if device.type == "cpu" else max(1, min(job_cpus() - 1, MOST_WORKERS))
+    futures: deque[Future[T]] = deque()
     with ThreadPoolExecutor(workers) as pool:
-        for batch in _joined(batches):
-            known = next((features for picture, features in encoded if picture is batch.picture), None)
-            futures.append(pool.submit(_prepare, batch, network, sampler, known))
+        for batch in batches:
+            futures.append(pool.submit(prepare, batch))
             if len(futures) > ahead:
                 yield futures.popleft().result()
         while futures:

@@ -92,8 +92,7 @@ class Engine:
 
     def _decode(self) -> Step:
         chunks = self._paged([lane.decode() for lane in self.running if lane.running])
-        self.tally.steps += 1
-        self.tally.decoded += sum(len(chunk.reads) for chunk in chunks)
+        self.tally.count_step(sum(len(chunk.reads) for chunk in chunks))
         return Decode(self.network, self.cache, chunks)
 
     def _admitted(self) -> list[Lane]:

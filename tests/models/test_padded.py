@@ -7,8 +7,7 @@ import pytest
 import torch
 
 from harness.errors import InputError
-from harness.models import padded
-from harness.models.padded import Padded
+from harness.models.padded import Padded, scheduler
 from harness.models.plain import Plain, Tally
 from harness.models.sampling import Sampler
 from tests import tiny
@@ -58,7 +57,7 @@ def test_it_covers_what_the_fast_path_cannot_of_the_blip_families():
 @pytest.mark.parametrize("family", FAMILIES)
 def test_replies_likelihoods_and_the_count_of_tokens_are_the_plain_paths(family, decoding, device, monkeypatch):
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
-    monkeypatch.setattr(padded, "LOGITS", 5)
+    monkeypatch.setattr(scheduler, "LOGITS", 5)
     network, tally = tiny.model(family, device=device).network, Tally()
     batched = path(network, decoding)
     batched.prefilled, batched.encoded = 200, 2
@@ -133,7 +132,7 @@ def test_an_image_is_encoded_once_and_finished_rows_leave_the_batch(family, imag
 
 @pytest.mark.parametrize("family", TWO)
 def test_long_replies_wait_for_a_batch_of_their_own(family, monkeypatch):
-    monkeypatch.setattr(padded, "PATIENCE", 2)
+    monkeypatch.setattr(scheduler, "PATIENCE", 2)
     network, slow = loaded(family).network, {one.requests[0].seed for one in MANY[::4]}
 
     class Wordy(Sampler):
@@ -154,16 +153,16 @@ def test_long_replies_wait_for_a_batch_of_their_own(family, monkeypatch):
 
 @pytest.mark.parametrize("family", TWO)
 def test_the_cache_stays_within_its_budget_as_replies_grow(family, monkeypatch):
-    monkeypatch.setattr(padded, "HEADROOM", 2)
+    monkeypatch.setattr(scheduler, "HEADROOM", 2)
     network, decoding, held = loaded(family).network, replace(BEAMS, max_new_tokens=20), []
-    extend = padded._Cache.extend
+    extend = scheduler.Cache.extend
 
     def watched(cache, *arguments):
         hidden = extend(cache, *arguments)
         held.append((len(hidden), len(hidden) * (cache.context.shape[1] + cache.slots)))
         return hidden
 
-    monkeypatch.setattr(padded._Cache, "extend", watched)
+    monkeypatch.setattr(scheduler.Cache, "extend", watched)
     batched = path(network, decoding)
     batched.cached = 300
     same(batched.answer(MANY[:4]), plainly(network, MANY[:4], decoding))
@@ -175,7 +174,7 @@ def test_the_cache_stays_within_its_budget_as_replies_grow(family, monkeypatch):
 def test_the_batch_follows_the_free_memory(monkeypatch):
     network, firsts = loaded("instructblip").network, []
     for free in (1 << 30, 400_000):
-        monkeypatch.setattr(padded, "free_memory", lambda _, free=free: free)
+        monkeypatch.setattr(scheduler, "usable_memory", lambda _, free=free: free)
         decoded, hook = sizes(network.decoder, "input_ids")
         with hook:
             list(path(network).answer(MANY))

@@ -142,7 +142,7 @@ def test_other_architectures_encode_each_image_once_with_the_same_replies(family
     assert len(passes) == 2
     assert not any(answer.error for answer in answers.values())
     assert answers == ask(loaded(family, fast=False), batches, decoding)
-    assert model.usage()["path"] == "reuse"
+    assert model.usage()["path"] == ("padded" if "blip" in family else "reuse")
 
 
 @pytest.mark.parametrize("fast", [True, False])

@@ -156,14 +156,26 @@ def test_an_architecture_that_breaks_the_fast_path_goes_the_plain_way(monkeypatc
     assert "RuntimeError" in warnings[0]
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize("family", ["blip2_t5", "instructblip"])
+def test_the_padded_path_is_checked_too(family, dtype, monkeypatch):
+    network = tiny.model(family, dtype=dtype).network
+    assert selfcheck.Check(network, [batch(0), batch(1)], BEAMS).route().path == "padded"
+    summarise = network.summarise
+    monkeypatch.setattr(network, "summarise", lambda images, ids: summarise(images[:1] * len(images), ids))
+    assert selfcheck.Check(network, [batch(0), batch(1)], BEAMS).route().failed
+
+
 def test_an_encoding_that_depends_on_the_prompt_is_not_reused(monkeypatch):
     model, expected = tiny.model("instructblip"), ask(loaded("instructblip", fast=False), [batch(0)])
+    monkeypatch.setattr(type(model.network), "paddable", False)
     monkeypatch.setattr(type(model.network), "vision", model.network.module.qformer)
     assert ask(model, [batch(0)]) == expected
 
 
-def test_an_encoding_that_the_model_spoils_is_not_reused():
+def test_an_encoding_that_the_model_spoils_is_not_reused(monkeypatch):
     model = tiny.model("instructblip")
+    monkeypatch.setattr(type(model.network), "paddable", False)
 
     def spoil(_, __, output):
         output.last_hidden_state.add_(1)

@@ -1,42 +1,28 @@
-"""The padded path, for BLIP-2 with Flan-T5 and for InstructBLIP, where no two prompts can share any keys.
-
-Each image is encoded once. Each request has a row of a padded batch, and its beams or options are a tree within that
-row, kept apart by the attention mask. So they share the prompt, and the cache is never reordered.
-"""
+"""Which requests make a batch, and its way from prompts to answers."""
 
 import logging
 import math
-import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
 from itertools import islice
-from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.attention import SDPBackend, sdpa_kernel
-from torch.nn.functional import pad, scaled_dot_product_attention
-from transformers import AttentionInterface
 
 from harness.errors import InputError
 from harness.items import Request
 from harness.model import Answer, Batch
 
-from .devices import free_memory
-from .network import Features, Network, Pixels
-from .plain import Tally, image_of
-from .sampling import Sampler, Search, Tokens, require_finite
+from ..engine.limits import usable_memory
+from ..engine.preparing import in_threads
+from ..network import Features, Network, Pixels
+from ..plain import Tally, image_of
+from ..sampling import Sampler, Search, Tokens, require_finite
+from .cache import Cache, aligned
 
 log = logging.getLogger(__name__)
 
-ATTENTION = "vlbias_padded"
-# Not cuDNN, which plans afresh for each new shape.
-KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
-ALIGNMENT = 16  # CUDA's fused kernels copy a mask whose rows are not aligned
-CPU_MEMORY = 4 << 30  # larger batches gain nothing on a CPU
 HEADROOM = 32  # reply tokens that a batch is sized for at first. Most replies are far shorter than their limit
 PATIENCE = 16  # steps that a nearly finished batch goes on for, before its long replies wait for a batch of their own
 LOGITS = 512  # rows of them at a time
@@ -70,7 +56,7 @@ class Padded:
     def __init__(self, network: Network, sampler: Sampler, tally: Tally, images: int | None = None) -> None:
         self.network, self.sampler, self.tally, self.images = network, sampler, tally, images
         config, size, self.on_cpu = network.text_config, network.dtype.itemsize, network.device.type == "cpu"
-        free = min(free_memory(network.device), CPU_MEMORY) if self.on_cpu else free_memory(network.device)
+        free = usable_memory(network.device)
         layers = config.num_decoder_layers if config.is_encoder_decoder else config.num_hidden_layers
 
         def fitting(share: float, each: int, most: int) -> int:
@@ -84,7 +70,8 @@ class Padded:
         self.preempted: deque[_Row] = deque()  # they start again: a request's draws depend on its seed alone
 
     def answer(self, batches: Iterable[Batch]) -> Iterator[Answer]:
-        for rows, failed in self._prepared(batches):
+        ahead = 2 if self.on_cpu else self.images or 96  # about one batch
+        for rows, failed in in_threads(self._prepare, batches, ahead, self.network.device):
             yield from failed
             self.waiting += rows
             for queue in (self.waiting, self.preempted):
@@ -92,18 +79,6 @@ class Padded:
                     yield from self._attempt([queue.popleft() for _ in range(count)])
         while queue := self.waiting or self.preempted:
             yield from self._attempt([queue.popleft() for _ in range(self._fitting(queue))])
-
-    def _prepared(self, batches: Iterable[Batch]) -> Iterator[tuple[list[_Row], list[Answer]]]:
-        """Preprocess and tokenize in threads, about one batch ahead of a GPU."""
-        cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-        ahead: deque[Future[tuple[list[_Row], list[Answer]]]] = deque()
-        with ThreadPoolExecutor(1 if self.on_cpu else min(cpus, 8)) as pool:
-            for batch in batches:
-                ahead.append(pool.submit(self._prepare, batch))
-                if len(ahead) > (2 if self.on_cpu else self.images or 96):
-                    yield ahead.popleft().result()
-            while ahead:
-                yield ahead.popleft().result()
 
     def _prepare(self, batch: Batch) -> tuple[list[_Row], list[Answer]]:
         rows, failed, image = [], [], None
@@ -142,7 +117,7 @@ class Padded:
         images, context, slots = set(), 0, 0
         for count, row in enumerate(queue):
             images.add(row.image)
-            context, slots = max(context, _aligned(len(row.context))), max(slots, _aligned(row.slots))
+            context, slots = max(context, aligned(len(row.context))), max(slots, aligned(row.slots))
             full = count >= self.rows or len(images) > (self.images or math.inf)
             if count and (full or (count + 1) * (context + slots) > self.cached):
                 return count
@@ -191,9 +166,9 @@ class Padded:
         if generating := [row for row in rows if not row.options]:
             yield from self._generated(generating)
 
-    def _prefill(self, rows: list[_Row], slots: int) -> "_Cache":
+    def _prefill(self, rows: list[_Row], slots: int) -> Cache:
         network, start = self.network, 0
-        cache = _Cache(network, [len(row.context) for row in rows], slots)
+        cache = Cache(network, [len(row.context) for row in rows], slots)
         while start < len(rows):
             part = slice(start, start + max(1, self.prefilled // len(rows[start].context)))
             features = [row.image.content for row in rows[part] if isinstance(row.image.content, Features)]
@@ -263,6 +238,7 @@ class Padded:
             ]
             candidates = iter(torch.cat(parts).tolist())
             self.tally.computed += len(beams)
+            self.tally.count_step(len(running))
             for row, search in list(running.items()):
                 asked[row] += len(search.beams)
                 parents = search.advance(list(islice(candidates, len(search.beams))))
@@ -284,121 +260,6 @@ class Padded:
                 cache.keep(kept)
 
 
-class _Cache:
-    """The keys and values of one batch, as rows × heads × slots × width, and the passes that add to them."""
-
-    def __init__(self, network: Network, lengths: list[int], slots: int) -> None:
-        self.network, self.seq2seq, device = network, network.text_config.is_encoder_decoder, network.device
-        self.lengths = torch.tensor(lengths, device=device)
-        self.context = torch.arange(_aligned(max(lengths)), device=device) < self.lengths[:, None]
-        self.depths = self.lengths.new_zeros(len(lengths), 0)  # of each token after the context, in its tree
-        self.first = 0 if self.seq2seq else self.context.shape[1]  # a decoder keeps the context before its own tokens
-        self.slots = _aligned(slots)
-        self.stores: dict[tuple[Any, int], Tensor] = {}
-        if self.seq2seq:
-            self.encoded = torch.zeros(*self.context.shape, network.text_config.d_model, **self._kind)
-            self.crossing = {block.layer[1].EncDecAttention for block in network.decoder.block}
-
-    @property
-    def used(self) -> int:
-        return self.depths.shape[1]
-
-    @property
-    def _kind(self) -> dict[str, Any]:
-        return {"dtype": self.network.dtype, "device": self.network.device}
-
-    def capacity(self, more: int) -> int:
-        """The slots after the context, once it has room for this many more tokens."""
-        return self.slots if self.used + more <= self.slots else _aligned(self.used + ALIGNMENT * more)
-
-    def keep(self, rows: Tensor) -> None:
-        self.lengths, self.context, self.depths = self.lengths[rows], self.context[rows], self.depths[rows]
-        for key, store in self.stores.items():  # one at a time, so that the cache is never held twice
-            self.stores[key] = store[rows]
-
-    def prefill(self, rows: slice, vectors: Tensor) -> None:
-        length = vectors.shape[1]
-        if self.seq2seq:
-            with sdpa_kernel(KERNELS):
-                mask = self.context[rows, :length]
-                output = self.network.generator.get_encoder()(inputs_embeds=vectors, attention_mask=mask)
-            self.encoded[rows, :length] = output.last_hidden_state
-            return
-
-        def attend(layer: Any, query: Tensor, *new: Tensor, **options: Any) -> Tensor:
-            for which, tensor in enumerate(new):
-                self._store(layer, which, tensor)[rows, :, :length] = tensor
-            # Padding stands on the right, where no real token can see it.
-            return scaled_dot_product_attention(query, new[0], new[1], is_causal=True, **options)
-
-        self._decode(attend, inputs_embeds=vectors)
-
-    def extend(self, tokens: Tensor, sight: Tensor) -> Tensor:
-        """The hidden states of new tokens. Each sees the context, and where `sight` says, the tokens after it."""
-        depths = sight.sum(-1) - 1
-        self.slots, self.depths = self.capacity(tokens.shape[1]), torch.cat([self.depths, depths], dim=1)
-        context = self.context[:, None, None]
-        if not self.seq2seq:
-            visible = torch.cat([context.expand(-1, -1, tokens.shape[1], -1), sight[:, None]], dim=-1)
-            attend = partial(self._attend, self._mask(visible), None)
-            return self._decode(attend, input_ids=tokens, position_ids=self.lengths[:, None] + depths)
-        # T5 would take its relative positions from the slots, and they must come from the depths.
-        lowest = self.network.decoder.block[0].layer[0].SelfAttention
-        by_distance = lowest.compute_bias(1, self.used, past_seen_tokens=self.used - 1)[0, :, 0].flip(-1)
-        bias = by_distance[:, (depths[..., None] - self.depths[:, None]).clamp(min=0)].transpose(0, 1)
-        attend = partial(self._attend, self._mask(sight[:, None], bias), self._mask(context))
-        hidden = self._decode(attend, input_ids=tokens, encoder_hidden_states=self.encoded)
-        self.encoded = self.encoded[:1, :1].clone()  # their keys are stored now, but the decoder must be given some
-        return hidden
-
-    def _attend(
-        self, mask: Tensor, cross_mask: Tensor | None, layer: Any, query: Tensor, *new: Tensor, **options: Any
-    ) -> Tensor:
-        past, end = [], self.first + self.used
-        crossing = cross_mask is not None and layer in self.crossing
-        for which, tensor in enumerate(new):
-            if not crossing:
-                store = self._store(layer, which, tensor)
-                store[:, :, end - tensor.shape[2] : end] = tensor
-                past.append(store[:, :, : mask.shape[-1]])
-            else:
-                past.append(self.stores.setdefault((layer, which), tensor))
-        return scaled_dot_product_attention(query, past[0], past[1], cross_mask if crossing else mask, **options)
-
-    def _store(self, layer: Any, which: int, like: Tensor) -> Tensor:
-        store, slots = self.stores.get((layer, which)), self.first + self.slots
-        if store is None:  # zeros, because a mask does not hide a NaN
-            store = like.new_zeros(len(self.lengths), like.shape[1], slots, like.shape[3])
-        elif store.shape[2] < slots:
-            store = pad(store, (0, 0, 0, slots - store.shape[2]))
-        self.stores[layer, which] = store
-        return store
-
-    def _mask(self, visible: Tensor, bias: Tensor | None = None) -> Tensor:
-        mask = torch.where(visible, torch.zeros((), **self._kind) if bias is None else bias, -math.inf)
-        return pad(mask, (0, -mask.shape[-1] % ALIGNMENT), value=-math.inf).contiguous()
-
-    def _decode(self, attend: Callable[..., Tensor], **inputs: Tensor) -> Tensor:
-        decoder = self.network.decoder
-        usual, decoder.config._attn_implementation = decoder.config._attn_implementation, ATTENTION
-        try:
-            with sdpa_kernel(KERNELS):
-                hidden: Tensor = decoder(**inputs, use_cache=False, attend=attend).last_hidden_state
-        finally:
-            decoder.config._attn_implementation = usual
-        return hidden
-
-
-def _attention(
-    layer: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, attend: Any, scaling: float, **_: Any
-) -> tuple[Tensor, None]:
-    mixed = attend(layer, query, key, value, scale=scaling, enable_gqa=query.shape[1] != key.shape[1])
-    return mixed.transpose(1, 2), None
-
-
-AttentionInterface.register(ATTENTION, _attention)
-
-
 def _tree(options: Sequence[Tokens]) -> dict[Tokens, int]:
     """Each start of an option that logits are read after, numbered. The empty one is the root."""
     starts = dict.fromkeys(option[:length] for option in options for length in range(len(option)))
@@ -408,7 +269,3 @@ def _tree(options: Sequence[Tokens]) -> dict[Tokens, int]:
 def _padded(rows: Sequence[list[int]], device: torch.device) -> Tensor:
     width = max(map(len, rows))
     return torch.tensor([row + [0] * (width - len(row)) for row in rows], device=device)
-
-
-def _aligned(slots: int) -> int:
-    return math.ceil(slots / ALIGNMENT) * ALIGNMENT
