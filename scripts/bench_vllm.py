@@ -92,7 +92,7 @@ def measure(options: argparse.Namespace, files: list[Path]) -> Iterator[list[obj
     model = construct(compose(["model=smolvlm", "model.device=cpu"])["model"], Pretrained)
     model.load()
     settings = {"model": model.fetch(), "dtype": "float32", "max_model_len": 1024, **ON_A_CPU}
-    settings["mm_processor_kwargs"] = model.processor_options
+    settings |= {"mm_processor_kwargs": model.processor_options, "block_size": options.block_size}
     command = [options.python, Path(__file__).with_name("vllm_peer.py"), json.dumps(settings)]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
         first = work_for("close", files, 0)  # the first call pays for lazy set-up
@@ -118,6 +118,7 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--pairs", type=int, choices=range(1, 100), default=3, metavar="N")
     parser.add_argument("--scale", type=float, default=1, help="multiplies the number of images")
+    parser.add_argument("--block-size", type=int, default=ON_A_CPU["block_size"], help="vLLM's; its own default is 128")
     parser.add_argument("--image-folder", type=Path, help="images to ask about, in place of drawn ones")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:

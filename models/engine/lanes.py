@@ -16,7 +16,7 @@ from ..network import Features, Pixels, shared
 from .cache import PAGE, pages_for
 from .tasks import Generation, Task
 
-CHUNK = 512  # tokens of prompts that enter a lane together. It bounds attention, however many prompts an image has
+CHUNK = 256  # tokens of prompts that enter a lane together. It bounds attention, however many prompts an image has
 
 Slots = NDArray[np.intp]  # counted through a lane's own pages
 

@@ -41,9 +41,14 @@ def in_threads(
     prepare: Callable[[Batch], T], batches: Iterable[Batch], ahead: int, device: torch.device
 ) -> Iterator[T]:
     """In the order of the batches, however long each takes: timing must not decide what is computed together."""
-    workers = 1 if device.type == "cpu" else max(1, min(job_cpus() - 1, MOST_WORKERS))
+    workers = max(1, min(job_cpus() - (device.type != "cpu"), MOST_WORKERS))
     futures: deque[Future[T]] = deque()
     with ThreadPoolExecutor(workers) as pool:
+        if device.type == "cpu":  # they take turns with the model, whose threads all stall when one loses its core
+            stream = iter(batches)
+            while some := list(islice(stream, workers)):
+                yield from list(pool.map(prepare, some))
+            return
         for batch in batches:
             futures.append(pool.submit(prepare, batch))
             if len(futures) > ahead:

@@ -26,6 +26,7 @@ from .tasks import Task
 log = logging.getLogger(__name__)
 
 HEADROOM = 24  # slots kept free for each running reply, so that few are preempted
+PACK_AFTER = 8  # steps of decoding. A run with fewer would not earn back the packing of the weights
 AHEAD = {"cpu": 4, "cuda": 32}  # images that wait ready: enough for one prefill
 
 
@@ -37,6 +38,7 @@ class Engine:
         self.backoff, self.cache, self.kernels = Backoff(limits), Cache(network.device), Kernels(network)
         self.waiting: deque[Lane] = deque()
         self.running: list[Lane] = []  # oldest first
+        self.decodes = 0
 
     @property
     def limits(self) -> Limits:
@@ -53,6 +55,8 @@ class Engine:
                 self.waiting += [lane] if lane.waiting else []
             if not self.waiting and not self.running:
                 return
+            if self.decodes == PACK_AFTER:
+                self.kernels.pack()
             done: dict[Task, Answer] = {}
             try:
                 with torch.inference_mode(), self.kernels.in_use():
@@ -92,6 +96,7 @@ class Engine:
 
     def _decode(self) -> Step:
         chunks = self._paged([lane.decode() for lane in self.running if lane.running])
+        self.decodes += 1
         self.tally.count_step(sum(len(chunk.reads) for chunk in chunks))
         return Decode(self.network, self.cache, chunks)
 
