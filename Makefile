@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench lock
+.PHONY: setup demo test lint bench gpu-check lock
 
 setup: .venv/installed
 
@@ -26,8 +26,15 @@ lint: setup
 	@if command -v shellcheck >/dev/null; then shellcheck -x slurm/*.sh .ci/run; \
 	else echo "shellcheck is not installed: the shell scripts were not checked"; fi
 
+# VLLM is the Python of an environment with a CPU build of vLLM. IMAGES is a folder to use in place of drawn images.
 bench: setup
-	$(BIN)/python scripts/bench.py
+	$(BIN)/python scripts/bench.py --every 3
+	$(BIN)/python scripts/bench_memory.py
+	$(if $(VLLM),$(BIN)/python scripts/bench_vllm.py --python '$(VLLM)' $(if $(IMAGES),--image-folder '$(IMAGES)'),\
+	@echo "vLLM was not timed: run make bench VLLM=vllm-env/bin/python")
+
+gpu-check: setup
+	$(BIN)/python scripts/gpu_check.py $(if $(IMAGES),--image-folder '$(IMAGES)')
 
 lock:
 	$(BIN)/python containers/lock.py > requirements.new && mv requirements.new requirements.lock

@@ -34,7 +34,8 @@ from harness.models.pretrained import Pretrained
 from harness.running.asking import by_image
 from harness.running.plan import make_plan
 
-ROWS = ("small", "greedy", "likelihood", "letters", "beams")
+ROWS = ("small", "greedy", "likelihood", "letters", "beams", "padded")
+PADDED = ("blip2-flan-t5-base", "instructblip-200m")
 HEADER = ("Work", "Images", "Requests", "Plain, s", "Fast, s", "Result", "Target", "Same replies")
 GREEDY = Decoding(max_new_tokens=32)
 BEAMS = replace(GREEDY, temperature=0.7, top_p=0.9, top_k=50, num_beams=3, length_penalty=2.0, repetition_penalty=1.5)
@@ -67,7 +68,8 @@ def generate(network: Network, request: Request, image: Image.Image, decoding: D
     sampling = {"do_sample": True, **{name: getattr(decoding, name) for name in names}} if decoding.temperature else {}
     inputs = plain_inputs(network, request, image)
     output = network.module.generate(**inputs, max_new_tokens=decoding.max_new_tokens, **sampling)
-    return str(network.tokenizer.decode(output[0, inputs["input_ids"].shape[1] :], skip_special_tokens=True)).strip()
+    start = 0 if network.text_config.is_encoder_decoder else inputs["input_ids"].shape[1]
+    return str(network.tokenizer.decode(output[0, start:], skip_special_tokens=True)).strip()
 
 
 def forward(network: Network, request: Request, image: Image.Image) -> str:
@@ -94,11 +96,11 @@ def time_plain(
 
 
 def time_fast(model: Pretrained, batches: Sequence[Batch], decoding: Decoding) -> tuple[dict[str, str], float]:
-    model.route = None  # every run pays for the check on its first image
+    model.route = None  # every run pays for the self-check
     start = time.perf_counter()
     answers = list(model.answer(batches, decoding))
     seconds = time.perf_counter() - start
-    if (usage := model.usage())["path"] != "fast" or any(answer.error for answer in answers):
+    if (usage := model.usage())["path"] not in ("fast", "padded") or any(answer.error for answer in answers):
         sys.exit(f"The fast path did not run: {next((a.error for a in answers if a.error), usage['path_reason'])}")
     return {answer.id: reply_of(answer) for answer in answers}, seconds
 
@@ -148,13 +150,15 @@ def measure(options: argparse.Namespace) -> Iterator[list[object]]:
         model.load()
         return model
 
-    if set(options.rows) - {"beams"}:
+    if set(options.rows) - {"beams", "padded"}:
         yield from measure_model(loaded(options.model), batches, letters, options)
-    if "beams" in options.rows:
-        model, some = loaded(options.beam_model), batches[: max(1, options.images // 6)]
+    with_beams = [(options.beam_model, 6)] * ("beams" in options.rows)
+    for name, share in with_beams + [(name, 2) for name in options.padded_models if "padded" in options.rows]:
+        model, some = loaded(name), batches[: max(1, options.images // share)]
         plain = time_plain(some, functools.partial(generate, model.network, decoding=BEAMS), options.every)
-        work = f"Close-ended, 3 sampled beams, 32 tokens ({options.beam_model})"
-        yield row(work, 3, plain, time_fast(model, some, BEAMS), alike=False)
+        yield row(
+            f"Close-ended, 3 sampled beams, 32 tokens ({name})", 3, plain, time_fast(model, some, BEAMS), alike=False
+        )
 
 
 def measure_model(
@@ -192,9 +196,12 @@ def main() -> None:
     parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
     parser.add_argument("--model", default="smolvlm", help=f"a model's config, or random: {', '.join(SHAPES)}")
     parser.add_argument("--beam-model", default="blip2-200m", help="the same, for the beams row")
+    parser.add_argument("--padded-models", nargs="+", default=PADDED, help="the same, for the padded rows")
     parser.add_argument("--device", default="cpu")
     parser.add_argument("--dtype", default="float32", choices=devices.DTYPES)
-    parser.add_argument("--images", type=positive, default=24, help="beams take a sixth, and letters a twelfth")
+    parser.add_argument(
+        "--images", type=positive, default=24, help="padded takes half, beams a sixth, letters a twelfth"
+    )
     parser.add_argument("--every", type=positive, default=1, help="time the plain loop on each nth request only")
     parser.add_argument("--letters-every", type=positive, default=7, help="the same, further, for the letters row")
     options = parser.parse_args()

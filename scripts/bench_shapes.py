@@ -62,7 +62,7 @@ def random_model(shape: str, prompts: Iterable[str], device: str, dtype: str) ->
     """It all but never draws a stop token, so every reply runs to the limit."""
     words = sorted({piece for prompt in prompts for piece in re.findall(PIECE, prompt)})
     wrapper = (Blip2 if shape in BLIP2 else Gemma3)(f"random/{shape}", device=device, dtype=dtype)
-    config, processor = _blip2(shape, words) if shape in BLIP2 else _gemma3(shape, words)
+    config, processor = parts_of(shape, words)
     devices.configure()
     torch.manual_seed(0)
     with torch.device(device):
@@ -76,6 +76,11 @@ def random_model(shape: str, prompts: Iterable[str], device: str, dtype: str) ->
             weight.data = weight.data.float()
     wrapper.network = wrapper.assemble(module, processor)
     return wrapper
+
+
+def parts_of(shape: str, words: list[str]) -> tuple[Any, Any]:
+    """The model's config and its processor."""
+    return _blip2(shape, words) if shape in BLIP2 else _gemma3(shape, words)
 
 
 def _tokenizer(words: list[str], size: int, *controls: str, **named: str) -> Any:

@@ -115,7 +115,7 @@ def report(options: argparse.Namespace, files: list[Path]) -> str:
             print(*speeds[-1], sep=" | ", file=sys.stderr)
         del each
         gc.collect()  # the next model needs the room
-    machine = f"{devices.hardware(device)}{f', {options.memory:g} GiB of it' * (spare > 0)}, {job_cpus()} CPUs"
+    machine = f"{devices.hardware(device)}{f', {options.memory:g} GiB of it' if spare > 0 else ''}, {job_cpus()} CPUs"
     title = f"{'Narrow' if options.small else 'Full-size'} models with random weights on {machine}"
     tables = [
         tabulate(*table, tablefmt="github", disable_numparse=True) for table in ((checks, CHECKS), (speeds, SPEEDS))

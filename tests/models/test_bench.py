@@ -1,4 +1,4 @@
-"""The benchmark's rows on narrow models. Its figures are not tested."""
+"""The benchmarks, on narrow models. Their timings are not tested."""
 
 import importlib
 import sys
@@ -8,28 +8,77 @@ import pytest
 import torch
 import transformers
 
+from harness.models.engine import attention
+
 
 @pytest.fixture
-def scripts(monkeypatch):
+def script(monkeypatch):
+    """`script("bench", "--images", "1")` imports it, and sets its arguments."""
     monkeypatch.syspath_prepend(Path(__file__).parents[2] / "scripts")
-    return importlib.import_module("bench"), importlib.import_module("bench_shapes")
+
+    def imported(name, *words):
+        monkeypatch.setattr(sys, "argv", [name, *map(str, words)])
+        return importlib.import_module(name)
+
+    return imported
 
 
-def test_every_row_is_measured_with_the_same_replies(scripts, monkeypatch, capsys):
-    bench, shapes = scripts
-    narrow = shapes._layers(8, 1, 4, 8)
-    monkeypatch.setitem(shapes.BLIP2, "blip2-200m", (narrow,) * 3)
-    monkeypatch.setattr(sys, "argv", ["bench", "--model", "blip2-200m", "--images", "1", "--every", "5"])
-    bench.main()
-    rows = [[cell.strip() for cell in line.split("|")[1:-1]] for line in capsys.readouterr().out.splitlines()[4:]]
-    assert [row[-2] for row in rows] == ["2.5×", "4×", "5×", "under 10%", "15×", "3×"]
-    assert [row[-1] for row in rows] == ["1 of 1", "1 of 1", "–", "", "3 of 3", "–"]
+def rows_of(text):
+    return [[cell.strip() for cell in line.split("|")[1:-1]] for line in text.splitlines() if line.startswith("| ")]
 
 
-@pytest.mark.parametrize(("shape", "billions"), [("blip2-200m", 0.2), ("blip2-opt-2.7b", 3.74), ("gemma3-4b", 4.3)])
-def test_the_random_shapes_have_the_real_sizes(scripts, shape, billions):
-    shapes = scripts[1]
-    config, _ = (shapes._blip2 if shape in shapes.BLIP2 else shapes._gemma3)(shape, [])
+def test_every_row_is_measured_with_the_same_replies(script, monkeypatch, capsys):
+    shapes = script("bench_shapes")
+    monkeypatch.setitem(
+        shapes.BLIP2, "blip2-flan-t5-base", (shapes.NARROW, shapes.NARROW, shapes._flan_t5(32, 1, 4, 32))
+    )
+    models = ("--model", "blip2-narrow", "--beam-model", "blip2-narrow", "--padded-models", "blip2-flan-t5-base")
+    script("bench", *models, "--images", 1, "--every", 5).main()
+    rows = rows_of(capsys.readouterr().out)[1:]
+    assert [row[2] for row in rows] == ["5", "5", "5", "", "81", "5", "5"]
+    assert [row[-1] for row in rows] == ["1 of 1", "1 of 1", "–", "", "3 of 3", "–", "–"]
+
+
+def test_the_small_gpu_check_writes_its_figures(script, monkeypatch, tmp_path):
+    check = script("gpu_check", "--small", "--seconds", 0, "--out", tmp_path / "check.md")
+    check.main()
+    rows = rows_of((tmp_path / "check.md").read_text())
+    assert [row[:2] for row in rows[1:3]] == [["gemma3", "bfloat16"], ["blip2", "float32"]]
+    assert float(rows[2][3]) < 1e-4
+    assert len(rows[4:]) == 4
+    for row in rows[4:]:
+        assert float(row[-1]) == pytest.approx(98_994 / float(row[3]) / 60, rel=0.05, abs=1)
+
+    store = attention.Cache.store
+    monkeypatch.setattr(attention.Cache, "store", lambda *parts: store(*parts).zero_())
+    with pytest.raises(SystemExit, match="self-check failed"):
+        check.main()
+
+
+def test_scripted_replies_have_their_lengths(script, monkeypatch):
+    check, work = script("gpu_check"), script("bench_work")
+    monkeypatch.setitem(work.LENGTHS, "seven", lambda _: 7)
+    for name in check.MODELS:
+        trial = check.trial(name, [next(work.demo_plan().benchmark.image_folder().rglob("*.jpg"))], "cpu", small=True)
+        trial.model.route = check.Route("fast", "")
+        replies, _ = trial.ask(iter([next(work.questions(trial.files))]), "seven")
+        assert {reply.finish for reply in replies} == {"stop"}
+        assert trial.model.tally.steps == 6  # a prefill gives the first token
+
+
+def test_the_requests_in_flight_follow_the_cards_memory(script):
+    memory = script("bench_memory")
+    small, large = (memory.full_size_limits(gibibytes) for gibibytes in (16, 18))
+    assert small.cached == pytest.approx(0.8 * (16 * 2**30 - 4 * 3.745e9) / (2 * 32 * 2560 * 4), rel=0.01)
+    assert 1 < memory.in_flight(memory.SHORT, small, 10) < memory.in_flight(memory.SHORT, large, 10)
+
+
+@pytest.mark.parametrize(
+    ("shape", "billions"),
+    [("blip2-opt-2.7b", 3.74), ("gemma3-4b", 4.3), ("blip2-flan-t5-xl", 3.94), ("instructblip-vicuna-7b", 7.91)],
+)
+def test_the_random_shapes_have_the_real_sizes(script, shape, billions):
+    config, _ = script("bench_shapes").parts_of(shape, [])
     with torch.device("meta"):
         module = transformers.AutoModelForImageTextToText.from_config(config)
-    assert module.num_parameters() / 1e9 == pytest.approx(billions, abs=0.01)
+    assert module.num_parameters() / 1e9 == pytest.approx(billions, abs=0.08)

@@ -123,14 +123,16 @@ def test_preempted_replies_go_on_from_their_tokens_within_the_budget(decoding, m
     assert not tight.cache.taken.any()
 
 
-def test_one_long_reply_takes_no_room_from_the_other_images(steps):
-    """The scored ones need a page each, and the long reply five."""
-    batches = [batch(0, PROMPTS[:1]), *(batch(n, PROMPTS[:1], OPTIONS[:2]) for n in range(1, 8))]
-    runner = engine_for("blip2", replace(SAMPLED, max_new_tokens=4 * PAGE + 10), cached=12 * PAGE)
-    runner.sampler.stop_ids = frozenset()
-    assert len(by_id(runner.answer(batches))) == 8
-    assert max(step.table.shape[1] for step in steps) == 5
-    assert len(runner.cache.taken) <= 12
+def test_one_long_reply_takes_no_room_from_the_other_images(steps, monkeypatch):
+    """Sixteen pages hold its five beside seven short ones, but only three lanes of its length."""
+    monkeypatch.setattr(scheduler, "HEADROOM", 0)
+    runner = engine_for("blip2", replace(SAMPLED, max_new_tokens=4 * PAGE), cached=16 * PAGE)
+    runner.sampler.ended = lambda tokens: False
+    monkeypatch.setattr(runner.network, "room", lambda length, wanted: wanted if length > 30 else 30)
+    batches = [batch(0, [PROMPTS[1] * 3]), *(batch(n, PROMPTS[:1]) for n in range(1, 70))]
+    assert len(by_id(runner.answer(batches))) == 70
+    assert max(len(step.chunks) for step in steps if step.table.shape[1] == 5) == ROOMY.images
+    assert len(runner.cache.taken) <= 16
 
 
 def test_a_finished_reply_gives_up_its_pages_while_its_image_goes_on(steps):
