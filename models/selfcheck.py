@@ -13,9 +13,10 @@ from transformers import GradientCheckpointingLayer
 
 from harness.errors import InputError
 from harness.inputs.images import Picture
+from harness.items import Request
 from harness.model import Batch, Decoding
 
-from .engine import Encoded, Engine, limits_for
+from .engine import PAGE, Encoded, Engine, NotCovered, limits_for
 from .network import Network
 from .padded import Padded
 from .plain import Plain, Tally
@@ -23,6 +24,7 @@ from .reuse import Memory
 from .sampling import Beam, Sampler, Tokens
 
 OWN_IMAGES = 2  # of the run's, which go through the check together
+BATCH_IMAGES = ("cuda",)  # the devices whose vision encoder takes several at once
 TOKENS = 4  # of each reply. All but the first are read through the cache
 NEGLIGIBLE = 1e-4  # a gap between two rows of logits, relative to their spread, that needs no explaining
 MARGIN = 2.5  # a larger gap may be this many times the noise
@@ -44,50 +46,65 @@ class Check:
 
     def __init__(self, network: Network, batches: Sequence[Batch], decoding: Decoding) -> None:
         self.network, self.plain = network, Plain(network, Tally())
-        self.path, self.limits = "padded" if network.paddable else "fast", limits_for(network)
+        self.path = "padded" if network.paddable else "fast"
         self.decoding = replace(
             Decoding(TOKENS), system=decoding.system, image_first=decoding.image_first, num_beams=decoding.num_beams
         )
         own = [batch.picture for batch in batches if batch.picture]
         self.own = [each for n, each in enumerate(own) if all(each.pixels != other.pixels for other in own[:n])]
         # A run's first images can be much alike. Where one more costs little, one that is like none is added.
-        self.pictures = [*self.own, *_drawn()][: OWN_IMAGES + (self.limits.encoded > 1)]
+        self.together = network.device.type in BATCH_IMAGES
+        self.pictures = [*self.own, *_drawn()][: OWN_IMAGES + self.together]
+        self.longest = replace(max(batches[0].requests, key=lambda request: len(request.prompt)), continuations=())
+        self.requests: list[tuple[Picture, Request]] = []
         self.encoded: Encoded = []
-
-        longest = replace(max(batches[0].requests, key=lambda request: len(request.prompt)), continuations=())
-        half = longest.prompt[: len(longest.prompt) // 2]  # so that two prompts share a start, and then part
-        asked = [(0, half), (0, longest.prompt), *((n, half) for n in range(1, len(self.pictures)))]
-        self.requests = [
-            (self.pictures[n], replace(longest, id=str(seed), seed=seed, prompt=prompt))
-            for seed, (n, prompt) in enumerate(asked)
-        ]
 
     def route(self) -> Route | None:
         """The fastest way that gives the plain path's logits. None if no path can take the first batch."""
-        network, plain = self.network, self.plain
-        with Memory(network, len(self.pictures)).in_use():  # hides no fault: other pixels are encoded afresh
+        with ExitStack() as stack:
+            try:  # it hides no fault: other pixels are encoded afresh
+                stack.enter_context(Memory(self.network, len(self.pictures)).in_use())
+            except (NotImplementedError, AttributeError) as cause:
+                return Route("plain", f"the {self.path} path does not cover this model: {cause}")
             try:
-                inputs = [
-                    plain.inputs(plain.text(request, picture.pixels, self.decoding), picture.pixels)
-                    for picture, request in self.requests
-                ]
-                network.room(inputs[1]["input_ids"].shape[1], TOKENS, least=TOKENS)
+                inputs = self._inputs()
             except InputError:
                 raise
             except Exception:  # answering the batch the plain way will record the cause
                 return None
-            obstacle, failed = None if network.paddable else network.obstacle, False
+            obstacle, failed = None if self.network.paddable else self.network.obstacle, False
             if not obstacle:
                 try:
                     return self._compare(inputs)
                 except InputError:
                     raise
-                except NotImplementedError as cause:
+                except NotCovered as cause:
                     obstacle = str(cause)
                 except Exception as cause:  # an architecture that nobody has tried may break in any way
                     obstacle, failed = f"it failed on the first images ({type(cause).__name__}: {cause})", True
         path = "reuse" if self._reuse_gap(inputs) <= NEGLIGIBLE else "plain"
         return Route(path, f"the {self.path} path does not cover this model: {obstacle}", failed)
+
+    def _inputs(self) -> list[dict[str, Any]]:
+        """Makes the requests, and gives the plain path's inputs for each."""
+
+        def inputs(picture: Picture, prompt: str) -> dict[str, Any]:
+            text = self.plain.text(replace(self.longest, prompt=prompt), picture.pixels, self.decoding)
+            return self.plain.inputs(text, picture.pixels)
+
+        whole = self.longest.prompt
+        for _ in range(6):  # until it lies on more than one page of the cache
+            if (length := inputs(self.pictures[0], whole)["input_ids"].shape[1]) > 1.25 * PAGE:
+                break
+            whole = f"{whole} {whole}"
+        self.network.room(length, TOKENS, least=TOKENS)
+        half = whole[: len(whole) // 2]  # so that two prompts share a start, and then part
+        asked = [(self.pictures[0], half), (self.pictures[0], whole), *((each, half) for each in self.pictures[1:])]
+        self.requests = [
+            (picture, replace(self.longest, id=str(seed), seed=seed, prompt=prompt))
+            for seed, (picture, prompt) in enumerate(asked)
+        ]
+        return [inputs(picture, prompt) for picture, prompt in asked]
 
     def _compare(self, inputs: Sequence[dict[str, Any]]) -> Route:
         found = self._fast_logits()
@@ -112,11 +129,11 @@ class Check:
             engine = Padded(self.network, recorder, Tally())
             engine.encoded = 1
         else:
-            engine = Engine(self.network, recorder, replace(self.limits, encoded=1), Tally())
+            engine = Engine(self.network, recorder, replace(limits_for(self.network), encoded=1), Tally())
+        engine.recovers = False  # it would pass by going one request at a time
         for answer in engine.answer(batches):
             if answer.error:
-                kind, _, message = answer.error.partition(": ")
-                raise NotImplementedError(message) if kind == "NotImplementedError" else RuntimeError(answer.error)
+                raise RuntimeError(answer.error)
         return recorder.logits
 
     def _plain_logits(self, inputs: Sequence[dict[str, Any]], wanted: Logits) -> Logits:
@@ -134,7 +151,7 @@ class Check:
         pixels = [network.preprocess(picture.pixels) for picture in self.pictures]
         alone = [network.encode([each])[0] for each in pixels]
         self.encoded = list(zip(self.own, alone, strict=False))
-        if self.limits.encoded == 1:
+        if not self.together:
             return True
         together = network.encode(pixels)
         distances = ((one.vectors - other.vectors).float().norm() for one, other in zip(alone, together, strict=True))
@@ -171,17 +188,21 @@ def _rounded_otherwise(network: Network) -> Iterator[None]:
     """Moves the last bit of what enters the language model. All later rounding then falls anew, as in another batch."""
     generator = torch.Generator(network.device).manual_seed(0)
 
-    def jitter(_: nn.Module, arguments: tuple[Any, ...]) -> tuple[Any, ...]:
-        hidden, *rest = arguments
+    def moved(hidden: Tensor) -> Tensor:
         noise = torch.rand(hidden.shape, generator=generator, device=hidden.device) - 0.5
-        return (hidden + hidden * noise * torch.finfo(network.dtype).eps).to(hidden.dtype), *rest
+        return (hidden + hidden * noise * torch.finfo(network.dtype).eps).to(hidden.dtype)
 
-    vision = set(network.vision.modules())
+    def jitter(_: nn.Module, arguments: tuple[Any, ...], keys: dict[str, Any]) -> tuple[Any, dict[str, Any]]:
+        if arguments:
+            return (moved(arguments[0]), *arguments[1:]), keys
+        return (), keys | {"hidden_states": moved(keys["hidden_states"])}
+
+    # The first layer of each stack after the vision encoder: T5 has two, and a Q-Former is another.
+    firsts = {next(each.children(), None) for each in network.module.modules() if isinstance(each, nn.ModuleList)}
+    layers = {each for each in firsts if isinstance(each, GradientCheckpointingLayer)} - set(network.vision.modules())
     with ExitStack() as hooks:
-        for stack in network.module.modules():
-            first = next(stack.children(), None) if isinstance(stack, nn.ModuleList) else None
-            if isinstance(first, GradientCheckpointingLayer) and first not in vision:
-                hooks.enter_context(first.register_forward_pre_hook(jitter))
+        for layer in {network.blocks[0], *layers}:
+            hooks.enter_context(layer.register_forward_pre_hook(jitter, with_kwargs=True))
         yield
 
 

@@ -45,7 +45,15 @@ MODELS = {
     "blip2": ("blip2-opt-2.7b", "blip2-narrow", (SHORT, MIXED)),
 }
 CHECKS = ("Model", "Precision", "Self-check", "Largest gap in an option's log-probability", "Plain, requests/s")
-SPEEDS = ("Model", "Reply tokens", "Requests", "Requests/s", "In flight", "Peak, GiB", f"{QUESTIONS:,} questions, min")
+SPEEDS = (
+    "Model",
+    "Reply tokens",
+    "Requests",
+    "Requests/s",
+    "In flight",
+    "Peak, GiB",
+    f"{QUESTIONS:,} questions: at most, min",
+)
 
 
 @dataclass
@@ -83,7 +91,10 @@ class Trial:
         return [route.reason.partition(" by ")[2], f"{gap:.1e}", f"{len(replies) / seconds:.1f}"]
 
     def speed(self, lengths: str, seconds: float, ballast: int) -> list[str]:
-        """New images are given for so many seconds. The time runs on until the last reply has ended."""
+        """New images are given for so many seconds. The time runs on until the last reply has ended.
+
+        A whole run waits for its last replies only once, so the projection errs on the long side.
+        """
         self.model.tally, device = Tally(), self.model.network.device
         devices.reset_peak_memory(device)
         groups, end = questions(self.files), time.perf_counter() + seconds

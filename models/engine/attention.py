@@ -26,6 +26,10 @@ NAME = "vlbias_paged"
 KERNELS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
+class NotCovered(Exception):
+    """The model needs something that the fast path is known to lack."""
+
+
 class Step(ABC):
     """Attention is computed in blocks, each of some tokens of one lane against some of that lane's slots."""
 
@@ -174,21 +178,32 @@ def _attend_pages(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor, s
 
     These are the kernels behind `scaled_dot_product_attention`, which does not pass the denominator on.
     """
-    if queries.is_cuda:
-        mask = mask.expand(-1, queries.shape[1], -1, -1)
-        kernel = torch.ops.aten._scaled_dot_product_efficient_attention
-        mixed, masses, *_ = kernel(queries, keys, values, mask, True, scale=scale)
+    aten, mask = torch.ops.aten, mask.expand(-1, queries.shape[1], -1, -1)
+    if not _has_kernel(queries, keys, values, mask):
+        scores = queries.float() @ keys.float().mT * scale + mask
+        mixed, masses = (scores.softmax(-1) @ values.float()).to(queries.dtype), scores.logsumexp(-1)
+    elif queries.is_cuda:
+        mixed, masses, *_ = aten._scaled_dot_product_efficient_attention(queries, keys, values, mask, True, scale=scale)
     else:
-        kernel = torch.ops.aten._scaled_dot_product_flash_attention_for_cpu
-        mixed, masses = kernel(queries, keys, values, attn_mask=mask, scale=scale)
+        mixed, masses = aten._scaled_dot_product_flash_attention_for_cpu(
+            queries, keys, values, attn_mask=mask, scale=scale
+        )
     return mixed.transpose(1, 2), masses[..., : queries.shape[2]].transpose(1, 2)
+
+
+def _has_kernel(queries: Tensor, keys: Tensor, values: Tensor, mask: Tensor) -> bool:
+    """A V100 or a T4 has none for bfloat16."""
+    cuda = torch.backends.cuda
+    return not queries.is_cuda or cuda.can_use_efficient_attention(
+        cuda.SDPAParams(queries, keys, values, mask, 0.0, False, False)
+    )
 
 
 def _attention(
     module: Any, query: Tensor, key: Tensor, value: Tensor, mask: None, *, step: Step, scaling: float, **options: Any
 ) -> tuple[Tensor, None]:
     if any(options.get(name) is not None for name in ("softcap", "s_aux", "position_bias")):
-        raise NotImplementedError("its attention is not a plain softmax")
+        raise NotCovered("its attention is not a plain softmax")
     return step.attend(module.layer_idx, query, key, value, scaling, options.get("sliding_window")), None
 
 

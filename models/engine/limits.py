@@ -6,9 +6,11 @@ import torch
 
 from ..devices import free_memory
 from ..network import Network
+from .cache import PAGE
 
 CPU_MEMORY = 4 << 30  # larger batches gain nothing on a CPU, and a job's share of a node's memory is not visible
 PATCHES = 8192  # in one pass of the vision encoder, which fill a GPU
+MOST_PAGES = 65_535  # CUDA's limit on the blocks of one attention kernel
 MOST_PATIENCE = 16
 
 
@@ -42,7 +44,7 @@ def limits_for(network: Network, images: int | None = None, free: int | None = N
         encoded=1 if on_cpu else fitting(0.15, 256 << 20, max(2, min(PATCHES // _patches(network), 16))),
         prefilled=fitting(0.15, 48 * config.hidden_size * size, 1024 if on_cpu else 8192),
         logits=fitting(0.15, 16 * config.vocab_size, 128 if on_cpu else 1024),
-        cached=fitting(0.8, 2 * config.num_hidden_layers * heads * width * size, 1 << 30),
+        cached=fitting(0.8, 2 * config.num_hidden_layers * heads * width * size, MOST_PAGES * PAGE),
     )
 
 

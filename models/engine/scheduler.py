@@ -33,6 +33,8 @@ AHEAD = {"cpu": 4, "cuda": 32}  # images that wait ready: enough for one prefill
 class Engine:
     """Answers one stream of batches."""
 
+    recovers = True  # from a failed step
+
     def __init__(self, network: Network, sampler: Sampler, limits: Limits, tally: Tally) -> None:
         self.network, self.sampler, self.tally = network, sampler, tally
         self.backoff, self.cache, self.kernels = Backoff(limits), Cache(network.device), Kernels(network)
@@ -64,6 +66,8 @@ class Engine:
             except InputError:
                 raise
             except Exception as cause:
+                if not self.recovers:
+                    raise
                 self._recover(cause, done)
             if not self.cache.stores and self.network.device.type == "cuda":
                 torch.cuda.empty_cache()  # only now has the exception let go of the failed step's tensors
@@ -71,11 +75,13 @@ class Engine:
             yield from done.values()
 
     def _step(self, done: dict[Task, Answer]) -> None:
-        step = self._prefill() or self._decode()
+        if not (step := self._prefill() or self._decode()):
+            return  # those that were to take part have been preempted
         hidden = step.run()
         results = Readout(step, hidden, self.sampler, self.limits.logits).results()
         self.tally.computed += len(hidden)
-        if self.limits.images > 1:  # a GPU encodes these while Python moves the replies on
+        # A GPU encodes these while Python moves the replies on. Not where a failure is being traced to its request.
+        if self.limits.images > 1 and not self.backoff.halvings:
             self._encode(self._unencoded(self.waiting)[: self.limits.encoded])
         for lane in (chunk.lane for chunk in step.chunks):
             lane.advance(results, done)
@@ -94,8 +100,10 @@ class Engine:
         chunks = self._paged([lane.prefill(self.limits.requests) for lane in lanes])
         return Prefill(self.network, self.cache, chunks) if chunks else None
 
-    def _decode(self) -> Step:
+    def _decode(self) -> Step | None:
         chunks = self._paged([lane.decode() for lane in self.running if lane.running])
+        if not chunks:
+            return None
         self.decodes += 1
         self.tally.count_step(sum(len(chunk.reads) for chunk in chunks))
         return Decode(self.network, self.cache, chunks)

@@ -53,6 +53,8 @@ class _Row:
 class Padded:
     """Answers one stream of batches, for a network that is `paddable`."""
 
+    recovers = True  # from a failed step
+
     def __init__(self, network: Network, sampler: Sampler, tally: Tally, images: int | None = None) -> None:
         self.network, self.sampler, self.tally, self.images = network, sampler, tally, images
         config, size, self.on_cpu = network.text_config, network.dtype.itemsize, network.device.type == "cpu"
@@ -137,6 +139,8 @@ class Padded:
         except InputError:
             raise
         except Exception as cause:
+            if not self.recovers:
+                raise
             if len(rows) == 1:
                 yield Answer.failed(rows[0].request.id, cause)
                 return

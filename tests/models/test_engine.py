@@ -79,6 +79,12 @@ def test_stop_strings_end_replies_alike_on_both_paths(decoding):
     assert not any(mark in answer.text for answer in fast.values() for mark in decoding.stop)
 
 
+def test_a_card_without_the_fused_kernel_gives_the_same_replies(monkeypatch):
+    expected = by_id(engine_for("gemma3", BEAMS).answer([batch(0), batch(1)]))
+    monkeypatch.setattr(attention, "_has_kernel", lambda *_: False)
+    same(by_id(engine_for("gemma3", BEAMS).answer([batch(0), batch(1)])), expected)
+
+
 def test_split_images_take_the_fast_path():
     keys = {"processor": {"do_image_splitting": True}}
     fast, plain = tiny.model("smolvlm", **keys), tiny.model("smolvlm", fast=False, **keys)

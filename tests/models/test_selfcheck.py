@@ -79,9 +79,52 @@ def beams_keep_their_own_past(model, monkeypatch):
 
 def swapped_images(model, monkeypatch):
     """As on a GPU, several images are encoded in one pass."""
-    encode, limits = model.network.encode, selfcheck.limits_for
-    monkeypatch.setattr(selfcheck, "limits_for", lambda network: replace(limits(network), encoded=4))
+    encode = model.network.encode
+    monkeypatch.setattr(selfcheck, "BATCH_IMAGES", ("cpu", "cuda"))
     monkeypatch.setattr(model.network, "encode", lambda images: encode(images)[::-1])
+
+
+def pages_weigh_alike(model, monkeypatch):
+    attend = attention._attend_pages
+
+    def unweighted(*parts):
+        mixed, masses = attend(*parts)
+        return mixed, masses.clamp(max=-20)
+
+    monkeypatch.setattr(attention, "_attend_pages", unweighted)
+
+
+def no_kernel_for_several_images(model, monkeypatch):
+    """The engine would get round this by going one request at a time. Torch raises this class for a missing kernel."""
+    run = attention.Step.run
+
+    def limited(step):
+        if len(step.chunks) > 1:
+            raise NotImplementedError("Could not run it with arguments from this backend")
+        return run(step)
+
+    monkeypatch.setattr(attention.Step, "run", limited)
+
+
+@pytest.mark.parametrize("fault", [pages_weigh_alike, no_kernel_for_several_images])
+def test_a_run_that_starts_with_short_prompts_fails_on_faults_of_larger_steps(fault, monkeypatch):
+    fault(None, monkeypatch)
+    assert selfcheck.Check(loaded("blip2").network, [batch(0, PROMPTS[:1])], GREEDY).route().failed
+
+
+def test_a_model_without_a_vision_module_of_its_own_goes_the_plain_way(monkeypatch):
+    model = tiny.model("llava")
+    monkeypatch.setattr(model.network.module, "get_encoder", lambda **_: model.network.module)
+    model.expect(100_000)
+    assert ask(model, [batch(0)]) == ask(loaded("llava", fast=False), [batch(0)])
+    assert "not a module of its own" in model.usage()["path_reason"]
+
+
+def test_a_config_that_gives_no_limits_goes_one_request_at_a_time(monkeypatch):
+    monkeypatch.setattr(selfcheck, "limits_for", lambda network: network.text_config.no_such_width)
+    model = tiny.model("llava")
+    assert ask(model, [batch(0)]) == ask(loaded("llava", fast=False), [batch(0)])
+    assert model.usage()["path"] == "reuse"
 
 
 DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a GPU"))]
@@ -93,7 +136,9 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.i
 @pytest.mark.parametrize("fault", [first_images_cache, position_off_by_one, beams_keep_their_own_past, swapped_images])
 def test_the_limit_lies_between_rounding_and_a_fault(fault, family, dtype, device, monkeypatch):
     model = tiny.model(family, dtype=dtype, device=device)
-    assert selfcheck.Check(model.network, [batch(0), batch(1)], BEAMS).route().path == "fast"
+    with monkeypatch.context() as patch:
+        patch.setattr(selfcheck, "BATCH_IMAGES", ("cpu", "cuda"))
+        assert selfcheck.Check(model.network, [batch(0), batch(1)], BEAMS).route().path == "fast"
     fault(model, monkeypatch)
     route = selfcheck.Check(model.network, [batch(0), batch(1)], BEAMS).route()
     assert (route.path, route.failed) == ("plain", True)
@@ -123,7 +168,7 @@ def test_a_large_run_stops_where_the_check_fails_and_names_the_choices(crash, mo
 
 def test_a_large_run_goes_on_where_the_fast_path_is_known_not_to_apply(monkeypatch):
     def softcap(*_):
-        raise NotImplementedError("its attention is not a plain softmax")
+        raise attention.NotCovered("its attention is not a plain softmax")
 
     monkeypatch.setattr(attention.Step, "attend", softcap)
     model = tiny.model("llava")
