@@ -6,6 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ..devices import upload
+
 PAGE = 64  # slots. A slot holds one token
 
 
@@ -32,6 +34,16 @@ class Cache:
 
     def free(self, pages: Sequence[int]) -> None:
         self.taken[list(pages)] = False
+
+    def compact(self) -> list[int]:
+        """Move the highest pages into the gaps below them, and give each page's new number."""
+        used, numbers = int(self.taken.sum()), np.arange(len(self.taken))
+        old, new = used + np.flatnonzero(self.taken[used:]), np.flatnonzero(~self.taken[:used])
+        source, target = (upload(pages.tolist(), self.positions.device) for pages in (old, new))
+        for tensor in (self.positions, *self.stores.values()):
+            tensor[target] = tensor[source]
+        self.taken[old], self.taken[new], numbers[old] = False, True, new
+        return list(numbers.tolist())
 
     def store(self, key: tuple[int, str], like: Tensor) -> Tensor:
         if key not in self.stores:  # zeros, because a mask does not hide a NaN

@@ -37,7 +37,7 @@ def limits_for(network: Network, images: int | None = None, free: int | None = N
         return max(1, min(int(memory * share / each), most))
 
     return Limits(
-        images=images or (16 if on_cpu else 512),
+        images=images or (32 if on_cpu else 512),
         requests=32,
         sequences=512 if network.dtype == torch.float32 else 2048,  # slower arithmetic fills a device sooner
         # One image fills a CPU, and two only cost page faults.

@@ -26,6 +26,7 @@ from .tasks import Task
 log = logging.getLogger(__name__)
 
 HEADROOM = 24  # slots kept free for each running reply, so that few are preempted
+SPARSE = 1.15  # decoding reads every page up to the last in use, so gaps beyond this are closed
 PACK_AFTER = 8  # steps of decoding. A run with fewer would not earn back the packing of the weights
 AHEAD = {"cpu": 4, "cuda": 32}  # images that wait ready: enough for one prefill
 
@@ -104,6 +105,10 @@ class Engine:
         chunks = self._paged([lane.decode() for lane in self.running if lane.running])
         if not chunks:
             return None
+        if self.cache.extent > SPARSE * sum(lane.size for lane in self.running):
+            numbers = self.cache.compact()
+            for lane in self.running:
+                lane.pages = [numbers[page] for page in lane.pages]
         self.decodes += 1
         self.tally.count_step(sum(len(chunk.reads) for chunk in chunks))
         return Decode(self.network, self.cache, chunks)
