@@ -88,13 +88,13 @@ class Check:
     def _inputs(self) -> list[dict[str, Any]]:
         """Makes the requests, and gives the plain path's inputs for each."""
 
-        def inputs(picture: Picture, prompt: str) -> dict[str, Any]:
-            text = self.plain.text(replace(self.longest, prompt=prompt), picture.pixels, self.decoding)
-            return self.plain.inputs(text, picture.pixels)
+        def inputs(picture: Picture, request: Request) -> dict[str, Any]:
+            return self.plain.inputs(self.plain.text(request, picture.pixels, self.decoding), picture.pixels)
 
         whole = self.longest.prompt
         for _ in range(6):  # until it lies on more than one page of the cache
-            if (length := inputs(self.pictures[0], whole)["input_ids"].shape[1]) > 1.25 * PAGE:
+            length = inputs(self.pictures[0], replace(self.longest, prompt=whole))["input_ids"].shape[1]
+            if length > 1.25 * PAGE:
                 break
             whole = f"{whole} {whole}"
         self.network.room(length, TOKENS, least=TOKENS)
@@ -104,7 +104,7 @@ class Check:
             (picture, replace(self.longest, id=str(seed), seed=seed, prompt=prompt))
             for seed, (picture, prompt) in enumerate(asked)
         ]
-        return [inputs(picture, prompt) for picture, prompt in asked]
+        return [inputs(picture, request) for picture, request in self.requests]
 
     def _compare(self, inputs: Sequence[dict[str, Any]]) -> Route:
         found = self._fast_logits()

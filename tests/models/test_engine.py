@@ -142,7 +142,8 @@ def test_one_long_reply_takes_no_room_from_the_other_images(steps, monkeypatch):
 
 
 def test_decoding_reads_few_pages_that_are_not_in_use(steps):
-    list(engine_for("gemma3", replace(SAMPLED, max_new_tokens=40)).answer([batch(n) for n in range(8)]))
+    """The replies stop at many lengths, and leave gaps."""
+    list(engine_for("gemma3", replace(SAMPLED, stop=("e",), max_new_tokens=40)).answer([batch(n) for n in range(8)]))
     pages = [(len(step.visible), (step.table >= 0).sum()) for step in steps if isinstance(step, attention.Decode)]
     assert pages[-1][1] < 0.8 * pages[0][1]
     assert all(read <= 1.15 * used for read, used in pages)
