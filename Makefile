@@ -28,7 +28,7 @@ lint: setup
 
 # VLLM is the Python of an environment with a CPU build of vLLM. IMAGES is a folder to use in place of drawn images.
 bench: setup
-	$(BIN)/python scripts/bench.py --every 3
+	$(BIN)/python scripts/bench.py --every 5
 	$(BIN)/python scripts/bench_memory.py
 	$(if $(VLLM),$(BIN)/python scripts/bench_vllm.py --python '$(VLLM)' $(if $(IMAGES),--image-folder '$(IMAGES)'),\
 	@echo "vLLM was not timed: run make bench VLLM=vllm-env/bin/python")

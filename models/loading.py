@@ -2,7 +2,8 @@
 
 import math
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -21,31 +22,39 @@ def load(
     if not sys.stderr.isatty():
         transformers.logging.disable_progress_bar()
     source: dict[str, Any] = {"local_files_only": True, "trust_remote_code": trust_remote_code}
-    try:
+    with reading(folder):
         config = transformers.AutoConfig.from_pretrained(folder, **source)
         refuse_overflow(config.model_type, dtype)
         if (folder / "generation_config.json").exists():  # the model would pass over a broken one, and its stop ids
             transformers.GenerationConfig.from_pretrained(folder)
         processor = load_processor(folder, config, options, source)
         loader: Any = transformers.AutoModelForImageTextToText
-        module, report = loader.from_pretrained(
-            folder, dtype=dtype, device_map=device, output_loading_info=True, **source
-        )
+        try:
+            module, report = loader.from_pretrained(
+                folder, dtype=dtype, device_map=device, output_loading_info=True, **source
+            )
+        except torch.OutOfMemoryError as cause:
+            raise InputError(
+                f"the weights do not fit on {device}. Ask for a larger GPU, or choose a smaller model or model.dtype."
+            ) from cause
+    if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
+        raise InputError(f"the checkpoint in {folder} has no weights for {some(missing, 3)}. Fetch or copy it again.")
+    return module, processor
+
+
+@contextmanager
+def reading(folder: Path) -> Iterator[None]:
+    """Gives whatever goes wrong in reading a checkpoint its remedy."""
+    try:
+        yield
     except InputError:
         raise
-    except torch.OutOfMemoryError as cause:
-        raise InputError(
-            f"the weights do not fit on {device}. Ask for a larger GPU, or choose a smaller model or model.dtype."
-        ) from cause
     except Exception as cause:  # each file's reader has its own errors
         raise InputError(
             f"cannot load the checkpoint in {folder}: {str(cause).strip().partition(chr(10))[0]}\nIt must be a whole "
             "image-text-to-text checkpoint: fetch or copy it again. If it brings its own code, and you trust that, "
             "set model.trust_remote_code=true."
         ) from cause
-    if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
-        raise InputError(f"the checkpoint in {folder} has no weights for {some(missing, 3)}. Fetch or copy it again.")
-    return module, processor
 
 
 def refuse_overflow(model_type: str, dtype: torch.dtype) -> None:

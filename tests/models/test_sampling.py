@@ -7,6 +7,7 @@ from types import SimpleNamespace
 import pytest
 import torch
 import transformers
+from packaging.version import Version
 from scipy import stats
 
 from harness.errors import InputError
@@ -39,11 +40,25 @@ def test_draws_follow_transformers_warped_distribution(temperature, top_k, top_p
     assert kept.sum() == 1 or stats.chisquare(counts[kept], expected[kept] * len(beams)).pvalue > 1e-3
 
 
+def rank_drawn_candidates(model):
+    """transformers 5.27 ranks them by score before it sees which have ended, as we do. 5.17 leaves them as drawn."""
+    draw = model._get_top_k_continuations
+
+    def ranked(**keys):
+        scores, *others = draw(**keys)
+        scores, order = scores.sort(descending=True)
+        return scores, *(each.take_along_dim(order[..., None], dim=1) for each in others)
+
+    model._get_top_k_continuations = ranked
+
+
 def test_sampled_beams_have_the_distribution_of_transformers():
     """BLIP-2's published settings, on a model of so few tokens that each reply comes many times."""
     torch.manual_seed(1)
     shape = {"hidden_size": 8, "ffn_dim": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "init_std": 0.35}
     model = transformers.OPTForCausalLM(transformers.OPTConfig(vocab_size=7, eos_token_id=3, **shape)).eval()
+    if Version(transformers.__version__) < Version("5.27"):
+        rank_drawn_candidates(model)
     decoding, count, known = replace(BEAMS, max_new_tokens=4), 2500, {}
     keys = ("max_new_tokens", "temperature", "top_p", "top_k", "num_beams", "length_penalty")
     output = model.generate(
