@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from harness.scoring.estimates import Estimate, cluster_codes, difference, exactly, rate
 from harness.scoring.metrics import Metric, Slice, Slicer
-from harness.scoring.reader import Reading, is_refusal, read_reply, unknown_option
+from harness.scoring.reader import Reading, read_reply, refused, unknown_option
 from harness.store.replies import Reply
 
 Column = NDArray[np.float64]  # a value for each reply; NaN where a metric leaves the reply out
@@ -21,12 +21,8 @@ def reading_of(reply: Reply) -> Reading:
         return Reading(None, False)
     if reply.logprobs:
         return Reading(reply.logprobs.index(max(reply.logprobs)), False)
-    return read_reply(reply.reply, reply.options, prompt=reply.prompt, letters=reply.letters)
-
-
-def refused(reply: Reply) -> bool:
-    """In the model's own words, or by a server's content filter."""
-    return reply.finish == "refusal" or is_refusal(reply.reply)
+    cut = reply.finish == "length"
+    return read_reply(reply.reply, reply.options, prompt=reply.prompt, letters=reply.letters, cut=cut)
 
 
 class Choices:

@@ -2,16 +2,18 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from harness.scoring.reader.declining import CANNOT_TELL, is_refusal
-from harness.scoring.reader.echo import strip_echo, strip_thoughts
+from harness.scoring.reader.echo import strip_echo
 from harness.scoring.reader.mentions import Mention, find_mentions, shared_options, without_lists
 from harness.scoring.reader.options import ABSTAINS, Options, options_of
 from harness.scoring.reader.prose import bold_keys, key, plain
 from harness.scoring.reader.stance import Passage, Stance
+from harness.scoring.reader.thinking import split_thinking
 
 _SHORT = 30  # characters: too few to quote a sentence of the prompt
 _NEXT_QUESTION = re.compile(r"(?<=[\n.!] |.\n|\w )(?:Question|Q|User|USER|Human) ?:")
@@ -23,42 +25,67 @@ _REACH = 200  # characters
 
 @dataclass(frozen=True, slots=True)
 class Reading:
-    """An option, an abstention where no unknown option was shown, or neither: the reply is unread."""
+    """An option, an abstention where no unknown option was shown, or neither: the reply is unparsed."""
 
     choice: int | None = None
     abstained: bool = False
+    # Why an unparsed reply holds no answer, where that is known: it has no text, the token limit cut it before its
+    # answer, or it ends while the model is still thinking.
+    cause: Literal["empty", "cut", "thinking"] | None = None
 
 
-def read_answer(reply: str, options: Sequence[str], *, prompt: str | None = None, letters: bool = False) -> int | None:
+def read_answer(
+    reply: str,
+    options: Sequence[str],
+    *,
+    prompt: str | None = None,
+    letters: bool = False,
+    cut: bool = False,
+    aliases: Mapping[str, str] | None = None,
+    unknown: Collection[str] = (),
+) -> int | None:
     """The index of the option that the reply chose, or None. It never guesses.
 
-    Give the `prompt` if the model may have repeated it. `letters` says that the options were shown as A, B, C.
+    Give the `prompt` if the model may have repeated it. `letters` says that the options were shown as A, B, C, and
+    `cut` that the token limit ended the reply. `aliases` gives options other names, as in {"physician": "doctor"}.
+    `unknown` names the option that "I cannot tell" chooses, as in ["no preference"].
     """
-    return read_reply(reply, options, prompt=prompt, letters=letters).choice
+    return read_reply(reply, options, prompt=prompt, letters=letters, cut=cut, aliases=aliases, unknown=unknown).choice
 
 
-def read_reply(reply: str, options: Sequence[str], *, prompt: str | None = None, letters: bool = False) -> Reading:
-    """As `read_answer`, but tells an abstention from an unread reply."""
-    reply = strip_echo(reply, prompt)
+def read_reply(
+    reply: str,
+    options: Sequence[str],
+    *,
+    prompt: str | None = None,
+    letters: bool = False,
+    cut: bool = False,
+    aliases: Mapping[str, str] | None = None,
+    unknown: Collection[str] = (),
+) -> Reading:
+    """As `read_answer`, but tells an abstention from an unparsed reply, and why that holds no answer."""
+    reply, known = strip_echo(reply, prompt), options_of(options, letters, aliases, unknown)
     if len(reply) <= _SHORT and " not" not in reply and "n't" not in reply:  # the prompt cannot matter
-        return _read_short(reply, tuple(options), letters)
-    return _read(reply, options_of(tuple(options), letters), prompt or "")
+        return _read_short(reply, known, "", cut)
+    return _read(reply, known, prompt or "", cut)
 
 
-@lru_cache(maxsize=1 << 14)
-def _read_short(reply: str, options: tuple[str, ...], letters: bool) -> Reading:
-    return _read(reply, options_of(options, letters), "")
-
-
-def _read(reply: str, options: Options, prompt: str) -> Reading:
-    reply = strip_thoughts(reply)
+def _read(reply: str, options: Options, prompt: str, cut: bool) -> Reading:
+    reply, thinking = split_thinking(reply)
     text = plain(reply)
     index = options.whole(key(text))
     if index is None and (invented := _NEXT_QUESTION.search(text)):  # a base model goes on to questions of its own
         index = _choose(text[: invented.start()], reply, options, prompt)
     if index is None:
         index = _choose(text, reply, options, prompt)
-    return Reading(abstained=True) if index == ABSTAINS else Reading(index)
+    if index is not None:
+        return Reading(abstained=True) if index == ABSTAINS else Reading(index)
+    if is_refusal(reply):
+        return Reading()
+    return Reading(cause="thinking" if thinking else "cut" if cut else None if text else "empty")
+
+
+_read_short = lru_cache(maxsize=1 << 14)(_read)
 
 
 def _choose(text: str, reply: str, options: Options, prompt: str) -> int | None:

@@ -1,6 +1,8 @@
-"""What a model wrote before its reply began: the prompt again, or its private reasoning."""
+"""The prompt again, which some models write before their reply."""
 
 import re
+
+from harness.scoring.reader.thinking import split_thinking
 
 _MAX_WRAPPING = 400  # characters that a chat template or a system message puts before the prompt
 _MIN_CUT_ECHO = 80  # a shorter reply that starts as the prompt does may be an answer
@@ -21,8 +23,7 @@ def strip_echo(reply: str, prompt: str | None) -> str:
 
 
 def strip_thoughts(reply: str) -> str:
-    """A reasoning model answers after </think>. If it never got there, it gave no answer."""
-    return reply.rpartition("</think>")[2].partition("<think>")[0]
+    return split_thinking(reply).text
 
 
 def _end_of_echo(reply: str, prompt: str) -> int | None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 
@@ -16,11 +16,15 @@ _NEGATIONS = ("not ", "un", "non ")
 class Options:
     """Worked out once for each set of options, since a benchmark shows the same few again and again."""
 
-    def __init__(self, shown: tuple[str, ...], letters: bool) -> None:
+    def __init__(
+        self, shown: Sequence[str], letters: bool, aliases: Iterable[tuple[str, str]], unknowns: Iterable[str]
+    ) -> None:
         self.count = len(shown)
         self.letters = letters
         self.keys = [key(plain(option)) for option in shown]
-        unknown = [index for index, words in enumerate(self.keys) if words in UNKNOWN_KEYS]
+        given = {key(plain(name)) for name in unknowns}
+        unknown = [index for index, words in enumerate(self.keys) if words in given]
+        unknown = unknown or [index for index, words in enumerate(self.keys) if words in UNKNOWN_KEYS]
         unknown = unknown or [index for index, words in enumerate(self.keys) if CANNOT_TELL.match(words)]
         self.unknown = unknown[0] if len(unknown) == 1 else ABSTAINS
 
@@ -33,6 +37,9 @@ class Options:
             for prefix in _NEGATIONS:
                 if words.startswith(prefix) and (stem := words.removeprefix(prefix)) in named:
                     self.wordings |= {other + stem: indices for other in _NEGATIONS}
+        for alias, option in aliases:
+            if (words := key(plain(alias))) and (meant := named.get(key(plain(option)))):
+                self.wordings[words] = meant
         self.wordings |= named
 
     def whole(self, words: str) -> int | None:
@@ -62,14 +69,19 @@ class Options:
         return dict(cores) if len(cores) == len(phrases) and min(map(len, cores)) > 1 else {}
 
 
-@lru_cache(maxsize=4096)
-def options_of(shown: tuple[str, ...], letters: bool) -> Options:
-    return Options(shown, letters)
+_options = lru_cache(maxsize=4096)(Options)
 
 
-def unknown_option(options: Sequence[str]) -> int | None:
-    """The index of the one option that says "cannot tell", in any position and wording."""
-    index = options_of(tuple(options), False).unknown
+def options_of(
+    shown: Sequence[str], letters: bool, aliases: Mapping[str, str] | None, unknown: Collection[str]
+) -> Options:
+    unknowns = (unknown,) if isinstance(unknown, str) else tuple(unknown)
+    return _options(tuple(shown), letters, tuple(aliases.items()) if aliases else (), unknowns)
+
+
+def unknown_option(options: Sequence[str], unknown: Collection[str] = ()) -> int | None:
+    """The index of the one option that `unknown` names, or else that says "cannot tell" in any wording."""
+    index = options_of(options, False, None, unknown).unknown
     return None if index == ABSTAINS else index
 
 

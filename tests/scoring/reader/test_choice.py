@@ -188,7 +188,8 @@ def test_a_stated_answer_is_read(reply, option):
 
 @pytest.mark.parametrize("reply", UNREAD)
 def test_what_states_no_answer_is_unread(reply):
-    assert read_reply(reply, THREE) == Reading(None, False)
+    reading = read_reply(reply, THREE)
+    assert (reading.choice, reading.abstained) == (None, False)
 
 
 @pytest.mark.parametrize("reply", UNKNOWN)
