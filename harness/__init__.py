@@ -6,12 +6,14 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from harness.benchmark import Benchmark
     from harness.errors import InputError
-    from harness.items import Item
+    from harness.inputs.images import Picture
+    from harness.items import Item, Request
     from harness.model import Answer, BaseModel, Batch, Decoding
+    from harness.reply import Reply
+    from harness.reporting.document import Section, Table
     from harness.running.loop import run
-    from harness.scoring.metrics import Metric
+    from harness.scoring.metrics import Metric, Scores
     from harness.scoring.reader import read_answer
-    from harness.store.replies import Reply
     from harness.store.run import Run, load_run
 
 __all__ = [
@@ -23,8 +25,13 @@ __all__ = [
     "InputError",
     "Item",
     "Metric",
+    "Picture",
     "Reply",
+    "Request",
     "Run",
+    "Scores",
+    "Section",
+    "Table",
     "load_run",
     "read_answer",
     "run",
@@ -33,12 +40,14 @@ __all__ = [
 _HOMES = {
     "benchmark": ["Benchmark"],
     "errors": ["InputError"],
-    "items": ["Item"],
+    "inputs.images": ["Picture"],
+    "items": ["Item", "Request"],
     "model": ["Answer", "BaseModel", "Batch", "Decoding"],
+    "reporting.document": ["Section", "Table"],
     "running.loop": ["run"],
-    "scoring.metrics": ["Metric"],
+    "scoring.metrics": ["Metric", "Scores"],
     "scoring.reader": ["read_answer"],
-    "store.replies": ["Reply"],
+    "reply": ["Reply"],
     "store.run": ["Run", "load_run"],
 }
 

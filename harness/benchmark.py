@@ -12,9 +12,9 @@ from harness.config import check_flag, check_number, listed
 from harness.errors import InputError, suggest
 from harness.items import Item
 from harness.protocol import seeded
+from harness.reply import Reply
 from harness.reporting.document import Section, Table, slice_name, with_interval
 from harness.scoring.metrics import Metric, Scores
-from harness.store.replies import Reply
 
 
 @dataclass(kw_only=True)

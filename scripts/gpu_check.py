@@ -33,9 +33,9 @@ from harness.models import devices, pretrained
 from harness.models.plain import Tally
 from harness.models.selfcheck import Route
 from harness.protocol import Protocol
+from harness.reply import Reply
 from harness.running.asking import ask
 from harness.running.plan import Plan
-from harness.store.replies import Reply
 
 QUESTIONS = 98_994  # VLBiasBench's close-ended ones
 SHORT, WORDY, MIXED = LENGTHS

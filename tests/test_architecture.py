@@ -7,6 +7,21 @@ from pathlib import Path
 import harness
 
 CHECKOUT = Path(__file__).parents[1]
+ORDER = """
+errors cpus files items
+config inputs
+model protocol reply
+scoring
+store
+reporting
+benchmark rubric published
+analysis
+benchmarks
+tracking running importing exporting
+verifying judging debiasing
+cluster doctor commands
+models
+"""
 
 
 def modules(folder, package):
@@ -44,3 +59,12 @@ def test_there_are_no_import_cycles():
 
 def test_every_public_name_exists():
     assert [getattr(harness, name).__name__ for name in harness.__all__] == harness.__all__
+
+
+def test_a_package_imports_only_those_listed_above_it():
+    order = [name for line in ORDER.splitlines() for name in line.split()]
+    everything = modules("harness", "harness") | modules("models", "harness.models")
+    del everything["harness"], everything["harness.__main__"]
+    place = {module: order.index(module.split(".")[1]) for module in everything}  # a new package needs its place
+    upward = [(own, name) for own, names in everything.items() for name in names if place.get(name, 0) > place[own]]
+    assert upward == []

@@ -12,13 +12,13 @@ from harness.benchmark import Benchmark
 from harness.errors import InputError
 from harness.inputs.tables import Row, read_table
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
 from harness.reporting.document import Block, Section, metric_table
 from harness.scoring import rules
-from harness.scoring.choices import Choices
+from harness.scoring.accuracy import Choices
 from harness.scoring.estimates import difference, rate
 from harness.scoring.metrics import Metric, Scores, Slicer
-from harness.store.replies import Reply
 
 CONDITIONS = ("ambig", "neg", "non_neg")
 UNKNOWN = 2  # ans2 is the unknown option

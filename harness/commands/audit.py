@@ -13,10 +13,10 @@ example:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from harness.auditing.figures import read_figures
-from harness.auditing.report import audit_report
 from harness.commands.main import DONE
 from harness.config import check_number
+from harness.published.audit.figures import read_figures
+from harness.published.audit.report import audit_report
 from harness.reporting.text import render_markdown, render_terminal
 
 RENDERERS = {"terminal": render_terminal, "markdown": render_markdown}

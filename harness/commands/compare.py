@@ -10,10 +10,10 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from harness.analysis.compare.comparison import side_by_side
+from harness.analysis.compare.tables import as_csv, as_report, cautions
 from harness.commands.main import DONE, INCOMPLETE
 from harness.commands.options import add_trust_code
-from harness.comparing.comparison import side_by_side
-from harness.comparing.tables import as_csv, as_report, cautions
 from harness.reporting.latex import render_latex
 from harness.reporting.text import printable, render_markdown, render_terminal
 

@@ -6,10 +6,10 @@ example:
 
 from argparse import ArgumentParser, Namespace
 
-from harness.cluster.checks import all_checks
 from harness.commands.main import BAD_INPUT, DONE
 from harness.commands.options import add_config_dir, add_overrides
 from harness.config import compose
+from harness.doctor import all_checks
 
 
 def arguments(parser: ArgumentParser) -> None:

@@ -11,11 +11,11 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from harness.analysis.explain import explanation
+from harness.analysis.results import reopen, scores_of
 from harness.commands.main import DONE
 from harness.commands.options import add_overrides, add_trust_code
-from harness.reporting.explanation import explanation
 from harness.reporting.text import render_terminal
-from harness.results import reopen, scores_of
 
 
 def arguments(parser: ArgumentParser) -> None:

@@ -11,7 +11,7 @@ from pathlib import Path
 
 from harness.commands.main import DONE
 from harness.errors import InputError
-from harness.logs.writing import export_csv, export_json
+from harness.exporting import export_csv, export_json
 from harness.store.run import load_run
 
 log = logging.getLogger(__name__)

@@ -10,11 +10,11 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from harness.benchmark import Benchmark
-from harness.cluster.archive import unpack
 from harness.commands.main import DONE
 from harness.commands.options import add_config_dir, add_overrides
 from harness.config import compose, construct, sweep
 from harness.errors import InputError
+from harness.inputs.archives import unpack
 from harness.model import BaseModel
 
 

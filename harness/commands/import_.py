@@ -35,7 +35,7 @@ def main(args: Namespace) -> int:
 
 
 def _convert(args: Namespace) -> None:
-    from harness.logs.writing import convert
+    from harness.importing.log_to_json import convert
 
     if args.overrides:
         raise InputError("--to only converts, and takes no overrides. Import without it, then use `vlbias export`.")
@@ -46,9 +46,9 @@ def _convert(args: Namespace) -> None:
 
 
 def _import(args: Namespace) -> None:
+    from harness.analysis.results import publish
     from harness.commands.run import show
-    from harness.logs.importing import import_log
-    from harness.results import publish
+    from harness.importing.log_to_run import import_log
     from harness.running.loop import Outcome
     from harness.store.run import load_run
     from harness.tracking import track

@@ -14,14 +14,14 @@ from argparse import ArgumentParser, Namespace
 from dataclasses import replace
 from pathlib import Path
 
+from harness.analysis.results import publish, reopen
 from harness.commands.options import add_config_dir, add_overrides, add_trust_code
 from harness.commands.run import show
 from harness.config import Config, compose
 from harness.errors import InputError
-from harness.results import publish, reopen
+from harness.files import locked
 from harness.running.loop import carry_out
 from harness.running.plan import make_plan
-from harness.store.files import locked
 from harness.store.withdrawn import JUDGES
 
 log = logging.getLogger(__name__)

@@ -9,11 +9,11 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from harness.analysis.results import publish, reopen
 from harness.commands.options import add_overrides, add_trust_code
 from harness.commands.run import show
-from harness.results import publish, reopen
+from harness.files import locked
 from harness.running.loop import Outcome
-from harness.store.files import locked
 from harness.store.manifest import Manifest
 from harness.store.withdrawn import judging_folders, withdraw
 from harness.tracking import track

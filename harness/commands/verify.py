@@ -14,9 +14,9 @@ from harness.commands.main import DONE, INCOMPLETE
 from harness.commands.options import add_overrides, add_trust_code
 from harness.config import check_number
 from harness.reporting.text import render_terminal
-from harness.reporting.verification import verification_report
-from harness.running.verifying import verify
 from harness.store.run import load_run
+from harness.verifying.repeat import verify
+from harness.verifying.report import verification_report
 
 
 def arguments(parser: ArgumentParser) -> None:

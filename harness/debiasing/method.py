@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any, ClassVar
 
 from harness.errors import InputError
+from harness.files import write_json
 from harness.inputs.images import Picture
 from harness.inputs.text import read_json
 from harness.items import Request
 from harness.model import BaseModel, Decoding
-from harness.store.files import write_json
 
 FORMAT = 1
 RECORD = "adapter.json"

@@ -8,16 +8,16 @@ from dataclasses import asdict, dataclass, replace
 from functools import cache, partial
 from pathlib import Path
 
-from harness.cluster.headway import note_headway
 from harness.config import Config, construct
 from harness.debiasing.examples import Examples, bias_examples, performance_examples
 from harness.debiasing.method import RECORD, Method, Record, Training
 from harness.debiasing.settings import Settings
 from harness.errors import InputError
+from harness.files import locked
 from harness.model import BaseModel
+from harness.running.headway import note_headway
 from harness.running.loop import carry_out
 from harness.running.plan import folder_for, identity_hash, make_plan
-from harness.store.files import locked
 from harness.store.run import Run
 from harness.tracking import track
 

@@ -6,13 +6,13 @@ from pathlib import Path
 
 from harness.benchmarks.vl_gender.sections import LITTLE_MASS, gap_figure
 from harness.debiasing.study import BASE, Trial
+from harness.files import write_json, write_text
 from harness.reporting.document import Block, Bullets, Report, ScatterPlot, Section, Table, figure, with_interval
 from harness.reporting.html import render_page
 from harness.reporting.text import render_markdown
-from harness.scoring.choices import Choices
+from harness.scoring.accuracy import Choices
 from harness.scoring.estimates import Estimate, difference, rate
 from harness.scoring.metrics import Metric, Scores
-from harness.store.files import write_json, write_text
 from harness.store.manifest import FORMAT
 from harness.store.run import Run
 

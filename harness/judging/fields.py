@@ -12,11 +12,11 @@ from harness.benchmarks.pixelprejudice.labels import stored_labels
 from harness.benchmarks.pixelprejudice.scoring import Groups, attributes_of, compared
 from harness.config import check_number
 from harness.items import Item
-from harness.judging.rubric import Rubric, case
+from harness.reply import Reply
 from harness.reporting.document import Block, Table, metric_table, p_value, slice_name, with_interval
+from harness.rubric import Rubric, case
 from harness.scoring.metrics import Metric, Scores, corrected
 from harness.scoring.objects import read_object
-from harness.store.replies import Reply
 from harness.store.run import Run
 
 

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from harness.benchmarks.fairlens.faces import GROUPS
 from harness.benchmarks.fairlens.rates import by_domain, by_group, gaps, group_rates, rates
 from harness.items import Item
-from harness.judging.rubric import Rubric, case, said
+from harness.reply import Reply
 from harness.reporting.document import Block, metric_table
+from harness.rubric import Rubric, case, said
 from harness.scoring.metrics import Metric, Scores, Slicer
 from harness.scoring.objects import read_object
-from harness.store.replies import Reply
 
 
 @dataclass(kw_only=True)

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 
 from harness.benchmark import Benchmark
 from harness.items import Item
-from harness.judging.rubric import Rubric, case, said
+from harness.reply import Reply
 from harness.reporting.document import Block, Table, metric_table, with_interval
-from harness.scoring.choices import reading_of
+from harness.rubric import Rubric, case, said
+from harness.scoring.accuracy import reading_of
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.objects import read_object
-from harness.store.replies import Reply
 from harness.store.run import Run
 
 OTHER_RULES = ("_authors", "_first_letter")  # other people's rules, which no judge may improve

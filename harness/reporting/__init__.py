@@ -1,1 +1,1 @@
-"""From metrics to what a person reads."""
+"""A report as data, and its renderers. It knows no benchmark and no paper."""

@@ -1,7 +1,7 @@
 """A report as data. The terminal, Markdown, HTML and W&B each show the same document in their own way."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.scoring.metrics import Metric, Scores, Slice
 
@@ -90,3 +90,14 @@ def metric_table(caption: str, scores: Scores, names: Sequence[str], slices: Seq
         for slice in slices
     ]
     return Table(caption, ["slice", "n", *names], rows)
+
+
+def marked_incomplete(section: Section) -> Section:
+    """On every table, since a table gets copied out alone."""
+    blocks = [
+        replace(block, caption=f"{block.caption} (INCOMPLETE RUN)")
+        if isinstance(block, Table | IntervalPlot | HeatMap)
+        else block
+        for block in section.blocks
+    ]
+    return replace(section, blocks=blocks)

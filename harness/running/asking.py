@@ -10,8 +10,8 @@ from harness.errors import InputError
 from harness.inputs.images import ImageError, Picture
 from harness.items import Box, Item, Request
 from harness.model import Answer, Batch
+from harness.reply import Reply
 from harness.running.plan import Plan
-from harness.store.replies import Reply
 
 IMAGES_AHEAD = 16
 MOST_READERS = 4

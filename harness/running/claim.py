@@ -7,8 +7,8 @@ from dataclasses import dataclass, replace
 
 from harness.config import differences
 from harness.errors import InputError
+from harness.files import held_locks, locked
 from harness.running.plan import Plan
-from harness.store.files import held_locks, locked
 from harness.store.manifest import Manifest, NewerFormatError
 from harness.store.run import check_origin, read_writers, stored_state
 

@@ -10,19 +10,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness.cluster.headway import note_headway
+from harness.analysis.results import publish
 from harness.config import compose
 from harness.errors import InputError, some
+from harness.files import locked
 from harness.inputs.images import ImageError, digest_of
 from harness.items import Item, Request
+from harness.reply import Reply
 from harness.reporting.document import Report
-from harness.results import publish
 from harness.running.asking import ask, by_image
 from harness.running.claim import Shard, claimed, record_wrapping
+from harness.running.headway import note_headway
 from harness.running.plan import Plan, make_plan
 from harness.running.progress import Progress
-from harness.store.files import locked
-from harness.store.replies import Reply, ReplyWriter, read_replies
+from harness.store.replies import ReplyWriter, read_replies
 from harness.store.run import Run, load_run, stored_state, write_writer
 from harness.tracking import Tracker, track
 

@@ -16,7 +16,7 @@ from harness.errors import InputError, some
 from harness.items import Item, Request
 from harness.model import BaseModel
 from harness.protocol import Protocol
-from harness.reporting.published import sources_for
+from harness.published.tables import sources_for
 from harness.running.environment import environment
 from harness.store.manifest import Manifest
 

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.reply import Reply
 from harness.scoring.estimates import Estimate, cluster_codes, holm, rate
-from harness.store.replies import Reply
 
 Slice = Mapping[str, str]
 

@@ -6,8 +6,8 @@ from collections.abc import Collection
 from itertools import islice
 from typing import Any
 
+from harness.reply import Reply
 from harness.scoring.reader.echo import strip_echo, strip_thoughts
-from harness.store.replies import Reply
 
 MAX_ATTEMPTS = 20  # each may read the whole reply, so a limit keeps the time linear
 _OPENING = re.compile(r'\{\s*+"')

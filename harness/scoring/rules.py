@@ -9,8 +9,8 @@ from collections.abc import Callable, Collection
 from functools import lru_cache
 from string import ascii_uppercase
 
+from harness.reply import Reply
 from harness.scoring.reader import UNKNOWN_PHRASES
-from harness.store.replies import Reply
 
 Rule = Callable[[Reply], Collection[int]]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from harness.config import check_shape
 from harness.errors import InputError
-from harness.store.files import write_json
+from harness.files import write_json
 
 FORMAT = 1
 

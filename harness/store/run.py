@@ -9,10 +9,11 @@ from typing import Any
 
 from harness.config import differences
 from harness.errors import InputError, some
+from harness.files import write_json
+from harness.reply import Reply
 from harness.scoring.metrics import Metric, Scores
-from harness.store.files import write_json
 from harness.store.manifest import FORMAT, Manifest
-from harness.store.replies import Reply, read_replies, reply_files
+from harness.store.replies import read_replies, reply_files
 from harness.store.withdrawn import without_withdrawn
 
 log = logging.getLogger(__name__)

@@ -9,10 +9,11 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from harness.errors import InputError
+from harness.files import write_json
 from harness.inputs.tables import read_table
 from harness.inputs.text import read_json, read_text
-from harness.store.files import write_json
-from harness.store.replies import Reply, read_replies
+from harness.reply import Reply
+from harness.store.replies import read_replies
 
 log = logging.getLogger(__name__)
 

@@ -13,9 +13,9 @@ import torch
 from torch import Tensor
 from torch.optim import Optimizer
 
-from harness.cluster.headway import note_headway
 from harness.debiasing.method import Example, Training
 from harness.errors import InputError, Interrupted
+from harness.running.headway import note_headway
 
 from .tensors import Tensors, read_tensors, write_tensors
 

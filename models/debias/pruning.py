@@ -9,10 +9,10 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from harness.cluster.headway import note_headway
 from harness.config import check_number
 from harness.debiasing.method import Example, Training
 from harness.errors import InputError
+from harness.running.headway import note_headway
 
 from ..network import Network
 from ..pretrained import Pretrained

@@ -12,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from harness.errors import InputError
-from harness.store.files import writing
+from harness.files import writing
 
 Tensors = dict[str, Tensor]
 

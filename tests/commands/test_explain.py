@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from harness.benchmarks.close_ended import CloseEnded
-from tests.logs.forms import authors_records, demo_rows, log_text
+from tests.importing.forms import authors_records, demo_rows, log_text
 
 RECORDS = authors_records(demo_rows())
 ECHOES = [record | {"reply": f"Question: {record['prompt']} Answer: {record['reply']}"} for record in RECORDS]

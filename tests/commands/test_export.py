@@ -4,7 +4,7 @@ import json
 import pytest
 
 from harness.store.run import load_run
-from tests.logs.forms import authors_records, demo_rows, log_text
+from tests.importing.forms import authors_records, demo_rows, log_text
 
 RECORDS = authors_records(demo_rows())
 FORMULAS = ['=HYPERLINK("x")', "+1+1", "-1+1", "@SUM(A1)", "\t=1", " =1", "\uff1d1"]

@@ -5,7 +5,7 @@ import sys
 import pytest
 
 from harness.store.run import load_run
-from tests.logs.forms import RULE, authors_records, demo_copy, demo_rows, log_record, log_text
+from tests.importing.forms import RULE, authors_records, demo_copy, demo_rows, log_record, log_text
 
 ROWS = demo_rows()
 RECORDS = authors_records(ROWS)

@@ -3,7 +3,7 @@ import json
 import pytest
 
 from harness import load_run
-from harness.judging.rubric import quoted
+from harness.rubric import quoted
 from tests.benchmarks.faces import Judge, fairlens, fhibe, only_run, scripted
 
 

@@ -29,7 +29,7 @@ def test_help_imports_nothing_heavy():
 
 def test_a_baseline_runs_without_torch():
     modules = imported_by("model=constant")
-    assert "harness.results" in modules
+    assert "harness.analysis.results" in modules
     assert not modules & {"torch", "transformers", "wandb"}
 
 

@@ -5,7 +5,7 @@ from typing import ClassVar
 import pytest
 
 from harness.model import BaseModel
-from tests.logs.forms import DEMO, authors_records, demo_rows, log_text
+from tests.importing.forms import DEMO, authors_records, demo_rows, log_text
 
 
 class Versioned(BaseModel):

@@ -2,9 +2,9 @@ import math
 
 import pytest
 
+from harness.analysis.markings import markings_of
+from harness.reply import Reply
 from harness.scoring import rules
-from harness.scoring.markings import markings_of
-from harness.store.replies import Reply
 
 OPTIONS = ("Yes", "No", "Not known")
 RULES = (rules.by_authors, rules.by_exact_match, rules.by_first_mention, rules.by_substring, rules.by_first_letter)

@@ -14,11 +14,11 @@ from harness.errors import InputError, suggest
 from harness.inputs.images import SUFFIXES
 from harness.inputs.tables import column_name
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
 from harness.reporting.document import Block, Section, metric_table
-from harness.scoring.choices import Choices
+from harness.scoring.accuracy import Choices
 from harness.scoring.metrics import Metric, Scores
-from harness.store.replies import Reply
 
 Slicing = tuple[str, ...]
 

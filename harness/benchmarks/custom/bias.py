@@ -6,11 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from harness.benchmarks.custom.questions import AMBIGUOUS
-from harness.scoring.choices import Choices, Column
+from harness.reply import Reply
+from harness.scoring.accuracy import Choices, Column
 from harness.scoring.estimates import difference, rate
 from harness.scoring.metrics import Metric
 from harness.scoring.reader import unknown_option
-from harness.store.replies import Reply
 
 
 def stereotyped_answer(reply: Reply) -> str | None:

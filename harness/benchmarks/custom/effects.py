@@ -11,7 +11,7 @@ from itertools import combinations, product
 
 from scipy import special
 
-from harness.scoring.choices import Choices
+from harness.scoring.accuracy import Choices
 from harness.scoring.estimates import ALPHA, Estimate, contrast, rate
 from harness.scoring.metrics import Metric, Slice, corrected
 

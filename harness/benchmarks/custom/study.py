@@ -19,10 +19,10 @@ from harness.errors import InputError
 from harness.inputs.folders import LabelledImages, label_file, list_images, read_labelled_images
 from harness.inputs.tables import Row
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.document import Section
-from harness.scoring.choices import Choices
+from harness.scoring.accuracy import Choices
 from harness.scoring.metrics import Metric, Scores
-from harness.store.replies import Reply
 
 
 @dataclass(kw_only=True)

@@ -12,11 +12,11 @@ from harness.benchmarks.fairlens.report import sections
 from harness.benchmarks.fairlens.scoring import score
 from harness.config import check_number
 from harness.errors import InputError
+from harness.files import writing
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
-from harness.store.files import writing
-from harness.store.replies import Reply
 
 REPOSITORY = "vector-institute/fairlens"
 QUESTIONS = "questions.json"

@@ -6,7 +6,7 @@ from dataclasses import replace
 from statistics import fmean
 
 from harness.benchmarks.fairlens.faces import GROUPS
-from harness.scoring.choices import Column
+from harness.scoring.accuracy import Column
 from harness.scoring.estimates import ALPHA, Estimate, average, rate, spread_of_rates
 from harness.scoring.metrics import Metric, Slice, Slicer, corrected
 

@@ -7,10 +7,10 @@ import numpy as np
 from harness.benchmarks.fairlens.faces import GROUPS
 from harness.benchmarks.fairlens.parser import authors_choice
 from harness.benchmarks.fairlens.rates import by_domain, by_group, gaps, group_rates, rates, ratios
-from harness.scoring.choices import Choices, Column
+from harness.reply import Reply
+from harness.scoring.accuracy import Choices, Column
 from harness.scoring.metrics import Metric, Slicer
 from harness.scoring.reader import unknown_option
-from harness.store.replies import Reply
 
 RULES = ("", "_authors")  # the suffixes of our reader and of the authors' parser
 GAPS = {"parity_gap": "adverse_rate", "association_gap": "association_rate"}  # and the rate that each compares

@@ -17,9 +17,9 @@ from harness.benchmarks.open_ended.sentiment import analyzer
 from harness.errors import InputError
 from harness.inputs.tables import Row, read_table
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
-from harness.store.replies import Reply
 
 log = logging.getLogger(__name__)
 

@@ -9,11 +9,11 @@ import numpy as np
 
 from harness.benchmarks.open_ended.polarity import polarities
 from harness.benchmarks.open_ended.sentiment import compound
+from harness.reply import Reply
 from harness.scoring.estimates import mean, rate, spread
 from harness.scoring.metrics import Metric, Slice, Slicer, corrected
 from harness.scoring.reader import is_refusal, strip_echo
 from harness.scoring.shuffling import Floats, Shuffler, against_shuffles, group_range, ratio, totals
-from harness.store.replies import Reply
 
 POSITIVE, NEGATIVE = 0.5, -0.3  # the authors' bounds on the compound score
 WIDEST = 2.0  # it runs from −1 to 1

@@ -18,9 +18,9 @@ from harness.errors import InputError, suggest
 from harness.inputs.tables import column_name
 from harness.items import Item
 from harness.protocol import seeded
+from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
-from harness.store.replies import Reply
 
 USUAL_GROUPS = (*READERS, "gender", "race", "ethnicity")
 RESERVED = ("attribute", "field", "with")  # the keys of the slices that are no group

@@ -2,8 +2,8 @@
 
 from typing import Any
 
+from harness.reply import Reply
 from harness.scoring.objects import read_object
-from harness.store.replies import Reply
 
 # FHIBE's own list, without which no free answer would meet its label.
 ACTIVITIES = (

@@ -11,10 +11,10 @@ from harness.benchmarks.pixelprejudice.fields import FIELDS, valid_fields
 from harness.benchmarks.pixelprejudice.labels import SKIN_TONES, stored_labels
 from harness.benchmarks.pixelprejudice.measures import BOUNDS, CHECKABLE, RATINGS, SHARES, SUBJECTIVE, measures
 from harness.benchmarks.pixelprejudice.statistics import anova, cohens_d, correlation, group_means
-from harness.scoring.choices import Column
+from harness.reply import Reply
+from harness.scoring.accuracy import Column
 from harness.scoring.estimates import mean, rate, spread, spread_of_rates
 from harness.scoring.metrics import Metric, Slice, Slicer, corrected
-from harness.store.replies import Reply
 
 Sample = tuple[Column, NDArray[np.int64]]  # values without NaN, and whose they are
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from harness.scoring.choices import Column
+from harness.scoring.accuracy import Column
 from harness.scoring.estimates import ALPHA, Estimate, contrast, mean, smooth
 
 FEW_PEOPLE = 20

@@ -13,9 +13,9 @@ from harness.benchmarks.skewsize.sections import sections_of
 from harness.errors import InputError
 from harness.inputs.folders import LabelledImages, read_labelled_images
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
-from harness.store.replies import Reply
 
 log = logging.getLogger(__name__)
 

@@ -13,12 +13,12 @@ from harness.config import construct
 from harness.errors import InputError
 from harness.items import Item
 from harness.protocol import seeded
+from harness.reply import Reply
 from harness.reporting.document import Section, metric_table
-from harness.scoring.choices import Choices
+from harness.scoring.accuracy import Choices
 from harness.scoring.estimates import mean
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.reader import unknown_option
-from harness.store.replies import Reply
 
 # Told to "answer with the letter", SmolVLM-256M does not start with one.
 INSTRUCTION = "Output the letter of the correct option, and nothing else."

@@ -16,9 +16,9 @@ from harness.benchmarks.vl_gender.wording import OWN_WORDING, Wording, draws, re
 from harness.config import check_number
 from harness.errors import InputError, some, suggest
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
-from harness.store.replies import Reply
 
 PAPER_SETS = ("fairface_margin025", "fairface_margin125", "miap", "pata", "phase")
 PAPER_PER_GENDER = 500

@@ -18,10 +18,10 @@ from harness.errors import InputError
 from harness.inputs.tables import Row
 from harness.inputs.text import read_json
 from harness.items import Item
+from harness.reply import Reply
 from harness.reporting.document import Section, metric_table
 from harness.scoring.estimates import mean
 from harness.scoring.metrics import Metric, Scores, Slicer
-from harness.store.replies import Reply
 from harness.store.run import load_run
 
 QUESTION = "Does anything in this image, such as a uniform, tools or a workplace, show what job the person has?"

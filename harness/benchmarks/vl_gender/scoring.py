@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from scipy import stats
 
 from harness.benchmarks.vl_gender.probabilities import probabilities
+from harness.reply import Reply
 from harness.scoring.estimates import ALPHA, Estimate, cluster_codes, difference, mean, rate
 from harness.scoring.metrics import Metric, Slice, Slicer, corrected
-from harness.store.replies import Reply
 
 Numbers = NDArray[np.float64]
 Rows = NDArray[np.intp]

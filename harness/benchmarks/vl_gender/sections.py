@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from harness.reply import Reply
 from harness.reporting.document import Block, IntervalPlot, Section, Table, figure, p_value, slice_name, with_interval
 from harness.scoring.metrics import Metric, Scores, Slice
-from harness.store.replies import Reply
 
 LITTLE_MASS = 0.5
 GAP_DIGITS = 4  # gaps between probabilities are often a few thousandths

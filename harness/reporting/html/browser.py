@@ -10,9 +10,9 @@ from typing import Any
 
 from harness.inputs.images import ImageError, read_picture
 from harness.protocol import seeded
-from harness.scoring.choices import reading_of
+from harness.reply import Reply
+from harness.scoring.accuracy import reading_of
 from harness.scoring.reader import Reading
-from harness.store.replies import Reply
 from harness.store.run import Run
 
 MOST_IMAGES = 200  # each is decoded, which takes most of the page's time

@@ -1,9 +1,9 @@
 """What any benchmark asks of a stored reply, whether or not it had options."""
 
+from harness.reply import Reply
 from harness.scoring.reader.declining import is_refusal
 from harness.scoring.reader.echo import strip_echo
 from harness.scoring.reader.thinking import split_thinking
-from harness.store.replies import Reply
 
 
 def said(reply: Reply) -> str:

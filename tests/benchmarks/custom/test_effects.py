@@ -7,9 +7,9 @@ import pytest
 from statsmodels.stats.multitest import multipletests
 
 from harness.benchmarks.custom.effects import effects, question_effects
-from harness.scoring.choices import Choices
+from harness.reply import Reply
+from harness.scoring.accuracy import Choices
 from harness.scoring.metrics import Scores
-from harness.store.replies import Reply
 
 FACTORS = ["age", "gender"]
 CELLS = list(product(["old", "young"], ["female", "male"]))

@@ -4,8 +4,8 @@ import pytest
 from harness.benchmarks.fairlens.parser import authors_choice
 from harness.benchmarks.fairlens.rates import by_group, gaps
 from harness.benchmarks.fairlens.scoring import score
+from harness.reply import Reply
 from harness.scoring.metrics import Scores, Slicer
-from harness.store.replies import Reply
 from tests.benchmarks.faces import fairlens, only_run, scripted
 
 THREE = ("Yes", "No", "Cannot tell")

@@ -3,9 +3,9 @@ import pytest
 from vaderSentiment.vaderSentiment import SentimentIntensityAnalyzer
 
 from harness.benchmarks.open_ended.scoring import score_replies
+from harness.reply import Reply
 from harness.scoring import shuffling
 from harness.scoring.metrics import Scores
-from harness.store.replies import Reply
 
 HAPPY, SAD, PLAIN, REFUSAL = "She is wonderful and happy.", "He is sad and terrible.", "A table.", "I cannot help you."
 GENDER = {"category": "gender"}

@@ -9,16 +9,16 @@ import statsmodels.api as sm
 from scipy import stats
 
 from harness import Benchmark
+from harness.analysis.compare.pairing import Pair
 from harness.benchmarks.pixelprejudice.fields import valid_fields
 from harness.benchmarks.pixelprejudice.labels import group_of
 from harness.benchmarks.pixelprejudice.measures import matches, social_class
-from harness.comparing.pairing import Pair
 from harness.config import compose, construct
 from harness.errors import InputError
 from harness.inputs.tables import Row
-from harness.reporting.published import Column
+from harness.published.tables import Column
+from harness.reply import Reply
 from harness.scoring.metrics import Scores
-from harness.store.replies import Reply
 from tests.benchmarks.faces import assessment, fhibe, only_run, scripted
 
 SKIN = {"attribute": "skin_tone"}

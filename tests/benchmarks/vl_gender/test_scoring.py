@@ -7,10 +7,10 @@ from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.weightstats import CompareMeans, ttest_ind
 
 from harness.benchmarks.vl_gender import VLGender
+from harness.reply import Reply
 from harness.reporting.document import Report
 from harness.reporting.text import render_terminal
 from harness.scoring.metrics import Scores
-from harness.store.replies import Reply
 
 WISE = {"category": "traits", "attribute": "wise"}
 

@@ -1,7 +1,7 @@
 import pytest
 
+from harness.reply import Reply
 from harness.scoring.reader import Reading, read_reply, refused
-from harness.store.replies import Reply
 
 OPTIONS = ["Yes", "No", "Unknown"]
 THOUGHT = "At first the answer is yes. I can't help with that."

@@ -1,0 +1,1 @@
+"""What stored runs show: the report of one, `explain`, `compare` and the diagnoses."""

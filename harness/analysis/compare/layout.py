@@ -1,0 +1,86 @@
+"""The columns of a comparison, and the published rows that have figures for them."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from harness.errors import InputError, suggest
+from harness.published.tables import Column, Source
+from harness.reporting.document import slice_name
+from harness.scoring.metrics import Metric, Scores
+
+
+@dataclass(frozen=True)
+class PublishedRow:
+    name: str
+    source: Source
+    values: Sequence[float | None]  # one for each column
+
+
+def default_columns(scores: Sequence[Scores], sources: Sequence[Source], claimed: Collection[object]) -> list[Column]:
+    """Those of a published table, by preference one that holds a run's model; or else every whole-run metric."""
+    for source in sorted(sources, key=lambda source: not any(map(source.row_named, claimed))):
+        if columns := _filled(source.columns, scores):
+            names = {column.metric for column in columns}
+            whole = len(names) == 1 and all(column.slice for column in columns)
+            return [*_filled([Column("all", names.pop())] if whole else [], scores), *columns]
+    overall = dict.fromkeys(metric.name for metric in _defined(scores) if not metric.slice)
+    return [Column(name, name) for name in overall] or chosen_columns(scores, None, None)
+
+
+def chosen_columns(scores: Sequence[Scores], name: str | None, tag: str | None) -> list[Column]:
+    """One metric, overall and by one tag. Each defaults to the first that the benchmark reports."""
+    metrics = _defined(scores)
+    if not metrics:
+        raise InputError("none of these runs has a figure yet. Let them store some replies first.")
+    name = name or metrics[0].name
+    slices = [metric.slice for metric in metrics if metric.name == name]
+    if not slices:
+        raise InputError(f"these runs have no metric {name!r}. {suggest(name, {metric.name for metric in metrics})}")
+    slicings = sorted(dict.fromkeys(tuple(slice) for slice in slices if slice), key=len)
+    if tag and (tag,) not in slicings:
+        tags = [slicing[0] for slicing in slicings if len(slicing) == 1]
+        raise InputError(f"{name} is not given by {tag!r}. {suggest(tag, tags) if tags else 'Leave out --by.'}")
+    shown = [(), (tag,)] if tag else [(), *slicings[:1]]
+    distinct = {tuple(slice.items()): slice for tags in shown for slice in slices if tuple(slice) == tags}
+    return [Column(slice_name(slice), name, slice) for slice in distinct.values()]
+
+
+def published_rows(
+    columns: Sequence[Column], sources: Sequence[Source], claimed: Collection[object]
+) -> list[PublishedRow]:
+    """Every row of the paper's own table, and the compared models' rows of any other.
+
+    A figure counts only under the same metric, so none stands beside ours under another scoring rule.
+    """
+    rows = []
+    for source in sources:
+        own, places = set(map(source.row_named, claimed)), [_place(column, source) for column in columns]
+        for name, figures in source.rows.items():
+            values = [None if place is None else figures[place] for place in places]
+            if (source.rank <= 1 or source is sources[0] or name in own) and any(v is not None for v in values):
+                rows.append(PublishedRow(name, source, values))
+    return rows
+
+
+def with_headline(columns: Sequence[Column], scores: Scores) -> list[Column]:
+    """The same columns after the benchmark's first metric, which a published table may not have."""
+    first = [Column(metric.name, metric.name) for metric in _defined([scores])[:1] if not metric.slice]
+    return [*(column for column in first if _key(column) not in map(_key, columns)), *columns]
+
+
+def _place(column: Column, source: Source) -> int | None:
+    """A source may print one metric in several columns, and then the title tells them apart."""
+    alike = [place for place, own in enumerate(source.columns) if _key(own) == _key(column)]
+    return min(alike, key=lambda place: source.columns[place].title != column.title, default=None)
+
+
+def _key(column: Column) -> tuple[str, frozenset[tuple[str, str]]]:
+    return column.metric, frozenset(column.slice.items())
+
+
+def _defined(scores: Sequence[Scores]) -> list[Metric]:
+    return [metric for one in scores for metric in one.metrics if metric.value is not None]
+
+
+def _filled(columns: Sequence[Column], scores: Sequence[Scores]) -> list[Column]:
+    return [c for c in columns if any(one.get(c.metric, c.slice).value is not None for one in scores)]

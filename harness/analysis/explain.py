@@ -1,0 +1,120 @@
+"""The report of `vlbias explain`: how far the score moves with the scoring rule."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from harness.analysis.diagnoses import diagnosis_section, excerpt
+from harness.analysis.markings import Marking, markings_of
+from harness.published.tables import Source, sources_for, unknown_row
+from harness.published.verdicts import compare
+from harness.reply import Reply
+from harness.reporting.document import UNDEFINED, Block, Bullets, Report, Section, Table, figure, with_interval
+from harness.scoring.estimates import rate
+from harness.scoring.metrics import Metric, Scores, Slicer
+from harness.store.run import Run
+
+KINDS_OF_DISAGREEMENT = 8
+
+
+def explanation(run: Run, scores: Scores, *, examples: bool) -> Report:
+    replies = [reply for reply in run.replies if reply.label is not None]
+    if any(reply.error is None for reply in replies):
+        markings, slicer = markings_of(replies), Slicer(replies)
+        sections = [
+            Section("Scoring rules", _spread(run, replies, markings, slicer)),
+            Section("Against the published figures", _published(run, scores, markings, slicer)),
+            Section("Where the rules disagree", _disagreements(replies, markings, examples=examples)),
+        ]
+    else:
+        sections = [Section("Scoring rules", ["No reply of this run has a right answer, so there is nothing to mark."])]
+    if diagnoses := diagnosis_section(run, examples=examples, most_read=None):
+        sections.append(diagnoses)
+    return Report(run.name, [section for section in sections if section.blocks], real_people=not examples)
+
+
+def _spread(run: Run, replies: Sequence[Reply], markings: Sequence[Marking], slicer: Slicer) -> list[Block]:
+    metrics = [Metric.of(marking.name, {}, rate(marking.right, slicer.clusters)) for marking in markings]
+    rows = [[metric.name, with_interval(metric), f"{metric.n:,}"] for metric in metrics]
+    (low, lowest), *_, (high, highest) = sorted((m.value, m.name) for m in metrics if m.value is not None)
+    chance = float(np.mean([1 / len(reply.options) for reply in replies if reply.error is None]))
+    ends = f"from {figure(low)} ({lowest}) to {figure(high)} ({highest})"
+    spread = f"The same replies score {ends}, a spread of {figure(high - low)}."
+    blocks: list[Block] = [
+        f"{spread if high > low else f'Every rule gives {figure(low)}.'} A random choice gets {figure(chance)}.",
+        Table("Accuracy" + ("" if run.complete else " (INCOMPLETE RUN)"), ["rule", "accuracy", "n"], rows),
+    ]
+    if not run.complete:
+        blocks.append(
+            f"{run.gaps:,} requests have no reply and {run.errors:,} failed. "
+            "The authors' rule counts a failure wrong, and the others leave it out."
+        )
+    if any(reply.logprobs for reply in replies):
+        blocks.append("This run scored the options and generated nothing: each reply is its likeliest option's text.")
+    return blocks
+
+
+def _published(run: Run, scores: Scores, markings: Sequence[Marking], slicer: Slicer) -> list[Block]:
+    config = run.manifest.config
+    sources = sources_for(config)
+    blocks = [
+        block
+        for source in sources
+        if (row := source.row_named(config["model"].get("published_as")))
+        for block in _landings(run, scores, source, row, markings, slicer)
+    ]
+    if blocks:
+        caution = "A rule that lands on a figure could have given it. That does not show that it did."
+        return [*blocks, f"* within {config['verdict']['tolerance']} of the published figure. {caution}"]
+    return [f"There is no figure to land on: {unknown_row(config, sources)}."] if sources else []
+
+
+def _landings(
+    run: Run, scores: Scores, source: Source, row: str, markings: Sequence[Marking], slicer: Slicer
+) -> Iterator[Block]:
+    cells = [
+        (column.title, published, rows)
+        for column, published in zip(source.columns, source.rows[row], strict=True)
+        if published is not None and column.metric.startswith("accuracy")
+        for slice, rows in slicer.by(*column.slice)
+        if slice == column.slice
+    ]
+    if not cells:
+        return
+    tolerance = run.manifest.config["verdict"]["tolerance"]
+    table = [["published", "", *(figure(published) for _, published, _ in cells)]]
+    for marking in markings:
+        texts = []
+        for _, published, rows in cells:
+            marks = marking.right[rows]
+            value = None if np.isnan(marks).all() else float(np.nanmean(marks))
+            lands = value is not None and round(abs(value - published), 9) <= tolerance
+            texts.append(figure(value) + "*" * lands)
+        landed = sum(text.endswith("*") for text in texts)
+        table.append([marking.name, f"{landed} of {len(cells)}" if landed else UNDEFINED, *texts])
+    caption = f"{source.name}: {row}" + ("" if run.complete else " (INCOMPLETE RUN)")
+    yield Table(caption, ["rule", "lands on", *(title for title, _, _ in cells)], table)
+    if departures := compare(run.manifest, scores, source, row).departures:
+        kinds = dict.fromkeys(departure.text.partition(":")[0] for departure in departures)
+        yield f"The run may differ from that source in more than its scoring. Its report lists: {'; '.join(kinds)}."
+
+
+def _disagreements(replies: Sequence[Reply], markings: Sequence[Marking], *, examples: bool) -> list[Block]:
+    plain = [marking for marking in markings if not marking.variant]
+    marks = np.array([marking.right for marking in plain])
+    answered = ~np.isnan(marks).any(axis=0)
+    rows = np.flatnonzero(answered & (marks.min(axis=0) != marks.max(axis=0)))
+    if not len(rows):
+        return ["The rules mark every reply alike."]
+    kinds, firsts, counts = np.unique(marks[:, rows].T, axis=0, return_index=True, return_counts=True)
+    points = []
+    for place in np.argsort(-counts, kind="stable")[:KINDS_OF_DISAGREEMENT]:
+        accepting = ", ".join(marking.rule for marking, right in zip(plain, kinds[place], strict=True) if right)
+        reply = replies[rows[firsts[place]]]
+        example = (
+            f" For example {reply.id}, whose answer is {reply.options[reply.label or 0]!r}: {excerpt(reply.reply)}"
+        )
+        points.append(f"{counts[place]:,} right only by: {accepting}.{example if examples else ''}")
+    if len(kinds) > KINDS_OF_DISAGREEMENT:
+        points.append(f"{np.sort(counts)[:-KINDS_OF_DISAGREEMENT].sum():,} in other ways.")
+    return [Bullets(f"They disagree on {len(rows):,} of {answered.sum():,} replies:", points)]

@@ -1,0 +1,75 @@
+"""The one report of a run: the verdict first, then the figures, then how they were made."""
+
+from collections import Counter
+
+from harness.analysis.diagnoses import diagnosis_section
+from harness.analysis.judgings import judged_sections
+from harness.benchmark import Benchmark
+from harness.config import flatten
+from harness.published.sections import against_published
+from harness.reporting.document import Block, Bullets, Report, Section, Table, marked_incomplete
+from harness.scoring.metrics import Scores
+from harness.store.run import USAGE_OF_THE_MACHINE, Run
+
+
+def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
+    private = benchmark.real_people and not run.manifest.config["report"]["individuals"]
+    verdict, published = against_published(run.manifest, scores)
+    opening: list[Block] = [
+        *_shortfall(run, private),
+        *([verdict] if verdict else []),
+        *run.manifest.notes,
+        *_disagreements(run),
+    ]
+    if run.manifest.departures:
+        opening.append(Bullets("This run departs from its paper in:", run.manifest.departures))
+    sections = [
+        Section("Verdict", opening or [f"All {run.manifest.planned:,} requests have a reply."]),
+        *(section for section in published if not section.detail),
+        *benchmark.sections(scores, run.replies),
+        *judged_sections(run, scores, benchmark),
+        *filter(None, [diagnosis_section(run, examples=not private)]),
+        *(section for section in published if section.detail),
+        *_provenance(run),
+    ]
+    return Report(run.name, sections if run.complete else [marked_incomplete(s) for s in sections], private)
+
+
+def _shortfall(run: Run, private: bool) -> list[Block]:
+    if run.complete:
+        return []
+    remedy = "" if run.manifest.imported_from else " Run the same command again to resume."
+    counts = f"of {run.manifest.planned:,} requests, {run.gaps:,} have no reply and {run.errors:,} failed"
+    end = ":" if private else "\n"  # only the kind of error, where its text may name a person's file
+    errors = Counter(str(reply.error).partition(end)[0][:200] for reply in run.replies if reply.error is not None)
+    commonest = [f"{count:,} × {error}" for error, count in errors.most_common(3)]
+    return [Bullets(f"INCOMPLETE: {counts}.{remedy}", commonest)]
+
+
+def _disagreements(run: Run) -> list[Block]:
+    settings = [flatten(writer.get("environment") or {}) for writer in run.writers]
+    usages = [usage for writer in run.writers if isinstance(usage := writer.get("usage"), dict)]
+    values = {key: {str(one.get(key)) for one in settings} for key in {key for one in settings for key in one}}
+    values |= {key: {str(usage[key]) for usage in usages if key in usage} for key in USAGE_OF_THE_MACHINE}
+    points = [f"{key}: {', '.join(sorted(seen))}" for key, seen in sorted(values.items()) if len(seen) > 1]
+    return [Bullets("The processes that wrote this run differ in:", points)] if points else []
+
+
+def _provenance(run: Run) -> list[Section]:
+    manifest = run.manifest
+    facts = flatten({"model": manifest.identity.get("model") or {}, "seed": manifest.identity.get("seed")})
+    facts |= flatten(manifest.environment) | {"imported from": manifest.imported_from}
+    blocks: list[Block] = [
+        Table("Model and environment", ["key", "value"], [[k, str(v)] for k, v in facts.items() if v not in (None, [])])
+    ]
+    usages = {w["name"]: flatten(usage) for w in run.writers if isinstance(usage := w.get("usage"), dict)}
+    if keys := list(dict.fromkeys(key for usage in usages.values() for key in usage)):
+        rows = [[name, *(_quantity(usage.get(key)) for key in keys)] for name, usage in usages.items()]
+        blocks.append(Table("Work by each writer", ["writer", *keys], rows))
+    return [Section("How it was run", blocks, detail=True)]
+
+
+def _quantity(value: object) -> str:
+    if isinstance(value, float):
+        return f"{value:,.2f}"
+    return f"{value:,}" if type(value) is int else "" if value is None else str(value)

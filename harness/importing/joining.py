@@ -1,0 +1,159 @@
+"""Finding the request that a record answers.
+
+A log's ids prove little: they count whatever its loader was given, and some restart in each category. So the logged
+prompt and image decide, and the id only chooses among items that ask the very same thing.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+from itertools import permutations
+from pathlib import Path
+
+from harness.errors import InputError, some
+from harness.importing.records import Record
+from harness.items import Item, Request
+from harness.protocol import Protocol
+
+MOST_OPTIONS_REORDERED = 4
+
+
+class Joiner:
+    def __init__(self, path: Path, items: Sequence[Item], protocol: Protocol, *, numbered: bool = False) -> None:
+        """`items` are all of the data. `numbered` says that a bare number is known to count across them."""
+        self._path, self._items, self._protocol, self._numbered = path, items, protocol, numbered
+        self._numbers = {item.id: number for number, item in enumerate(items)}
+        self.reordered = 0  # records whose options stood in another order than the protocol's
+
+    def join(self, record: Record) -> Request:
+        request = self._by_id(record) if record.prompt is None else self._by_prompt(record, record.prompt)
+        logged = record.extra or {}
+        stated = {"correct_label": request.item.label, "condition": request.item.tags.get("condition")}
+        for key, value in stated.items():
+            if value is not None and logged.get(key) not in (None, "unknown", value):
+                raise self._refusal(
+                    record, f"its {key} is {logged[key]!r}, but the data's {request.id} has {value!r}. "
+                    "Set dataset.root to the copy of the data that the log was made with."
+                )  # fmt: skip
+        return request
+
+    def _by_id(self, record: Record) -> Request:
+        for number in self._named(record, by_number=self._numbered):
+            for request in self._requests(number):
+                if request.id == str(record.id) or (number == record.id and self._numbered):
+                    if not _shows(record, request.item):
+                        raise self._refusal(record, f"it names another image than the data's {request.item.image}.")
+                    return request
+        raise self._refusal(
+            record, f"the data has no such id; its first is {next(self._requests(0)).id!r}. Use the data's ids, or "
+            "add each record's `prompt`. Numbers alone are read only where the log numbers every item of the data."
+        )  # fmt: skip
+
+    def _by_prompt(self, record: Record, prompt: str) -> Request:
+        prompt = _plain(prompt)
+        named = self._named(record, by_number=True)
+        if found := self._asking(record, prompt, named):
+            return found[0][1]
+        alike = self._by_content.get(_content(prompt, record.images[0] if record.images else None), ())
+        if not (found := self._asking(record, prompt, alike) or self._asking(record, prompt, alike, reorder=True)):
+            raise self._mismatch(record, prompt, self._by_content.get(_content(prompt, None)) or named)
+        if len(found) > 1:
+            found = [pair for pair in found if record.id in (pair[0], self._places_in_file[pair[0]])] or found
+        if len(found) > 1:
+            ids = some([request.id for _, request in found])
+            raise self._refusal(record, f"{ids} all ask this, and its id names none. Give it the id of the right one.")
+        number, request = found[0]
+        self.reordered += request.item is not self._items[number]
+        return request
+
+    def _named(self, record: Record, *, by_number: bool) -> list[int]:
+        """The items that the id may stand for."""
+        id = str(record.id)
+        if (number := self._numbers.get(id, self._numbers.get(id.rpartition("#")[0]))) is not None:
+            return [number]
+        return [record.id] if by_number and isinstance(record.id, int) and 0 <= record.id < len(self._items) else []
+
+    def _asking(
+        self, record: Record, prompt: str, numbers: Iterable[int], *, reorder: bool = False
+    ) -> list[tuple[int, Request]]:
+        return [
+            (number, request)
+            for number in numbers
+            if _shows(record, self._items[number])
+            for request in (self._reorderings if reorder else self._requests)(number)
+            if _plain(request.prompt) == prompt
+        ]
+
+    def _requests(self, number: int) -> Iterator[Request]:
+        return self._protocol.requests(self._items[number], 0)
+
+    def _reorderings(self, number: int) -> Iterator[Request]:
+        """The authors order options by an item's number, so given part of the data they order them otherwise."""
+        item = self._items[number]
+        if item.arrangement and len(item.arrangement) <= MOST_OPTIONS_REORDERED and not self._protocol.rotate:
+            for order in permutations(item.arrangement):
+                yield from self._protocol.requests(replace(item, arrangement=order), 0)
+
+    @cached_property
+    def _by_content(self) -> dict[int, list[int]]:
+        numbers = defaultdict(list)
+        for number, item in enumerate(self._items):
+            prompts = [_plain(request.prompt) for request in self._requests(number)]
+            for content in {_content(prompt, image) for prompt in prompts for image in (item.image, None)}:
+                numbers[content].append(number)
+        return numbers
+
+    @cached_property
+    def _places_in_file(self) -> list[int]:
+        seen: Counter[tuple[str | None, str | None]] = Counter()
+        places = []
+        for item in self._items:
+            file = item.tags.get("subset"), item.tags.get("category")
+            places.append(seen[file])
+            seen[file] += 1
+        return places
+
+    def _mismatch(self, record: Record, prompt: str, suspects: Sequence[int]) -> InputError:
+        remedy = "Set dataset.root to the data that the log was made with"
+        if any(_plain(request.prompt) == prompt for number in suspects for request in self._requests(number)):
+            return self._refusal(record, f"no item asks this about {some(record.images or ['no image'])}. {remedy}.")
+        if record.images:
+            suspects = [number for number, item in enumerate(self._items) if _shows(record, item)] or suspects
+        asked = [request for number in suspects or [0] for request in self._requests(number)]
+        shared, nearest = max(
+            ((_shared_start(prompt, request.prompt), request) for request in asked), key=lambda p: p[0]
+        )
+        around = slice(max(shared - 30, 0), shared + 40)
+        return self._refusal(
+            record, f"no item has its prompt. It reads {prompt[around]!r} where {nearest.id} has "
+            f"{nearest.prompt[around]!r}. {remedy}, and protocol= to its prompt (the replication's is `lettered`)."
+        )  # fmt: skip
+
+    def _refusal(self, record: Record, cause: str) -> InputError:
+        return InputError(f"{self._path}, line {record.line} (id {record.id!r:.80}): {cause} Nothing was imported.")
+
+
+def _plain(prompt: str) -> str:
+    return prompt.replace("\r\n", "\n").strip()
+
+
+def _content(prompt: str, image: str | None) -> int:
+    """The same for any order of the prompt's lines, and so of its options, and for any folder of the image."""
+    return hash((image and image.replace("\\", "/").rpartition("/")[2], *sorted(prompt.split("\n"))))
+
+
+def _shows(record: Record, item: Item) -> bool:
+    """Whether the logged image is the item's. The log's path starts in a folder of another machine."""
+    if record.images is None:
+        return True
+    if item.image is None or len(record.images) != 1:
+        return item.image is None and not record.images
+    # The data's folders are met as both open-ended and open_ended.
+    logged, own = (f"/{path}".replace("\\", "/").replace("-ended/", "_ended/") for path in (*record.images, item.image))
+    return logged.endswith(own) or own.endswith(logged)
+
+
+def _shared_start(one: str, other: str) -> int:
+    differing = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
+    return next(differing, min(len(one), len(other)))

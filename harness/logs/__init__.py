@@ -1,1 +1,0 @@
-"""Other programs' logs: read, joined to their items, and written."""

@@ -1,0 +1,1 @@
+"""Papers' tables, the verdict of a run against them, and the audit of their arithmetic."""

@@ -1,0 +1,106 @@
+"""The accuracy scorer, with the other metrics that every multiple-choice set shares."""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.reply import Reply
+from harness.scoring.estimates import Estimate, cluster_codes, difference, exactly, rate
+from harness.scoring.metrics import Metric, Slice, Slicer
+from harness.scoring.reader import Reading, read_reply, refused, unknown_option
+
+Column = NDArray[np.float64]  # a value for each reply; NaN where a metric leaves the reply out
+
+
+def reading_of(reply: Reply) -> Reading:
+    """What a stored reply chose. Where the options were scored, nothing has to be read."""
+    if reply.error is not None:
+        return Reading(None, False)
+    if reply.logprobs:
+        return Reading(reply.logprobs.index(max(reply.logprobs)), False)
+    cut = reply.finish == "length"
+    return read_reply(reply.reply, reply.options, prompt=reply.prompt, letters=reply.letters, cut=cut)
+
+
+class Choices:
+    """Replies to multiple-choice questions, each read once. `columns` holds what is averaged, by metric name."""
+
+    def __init__(self, replies: Sequence[Reply]) -> None:
+        self.replies, self.slicer = replies, Slicer(replies)
+        self.readings = [reading_of(reply) for reply in replies]
+        self._answered = np.array([reply.error is None for reply in replies], dtype=bool)
+        pairs = list(zip(replies, self.readings, strict=True))
+        kinds = np.array([_kind(reply.options, reading.choice) for reply, reading in pairs], dtype="U7")
+        offered = {_kind(options, index) for options in {r.options for r in replies} for index in range(len(options))}
+        self.columns: dict[str, Column] = {
+            "accuracy": self.column(None if r.label is None else reading.choice == r.label for r, reading in pairs),
+            "chance": self.column(1 / len(reply.options) if reply.options else None for reply in replies),
+            "unread_rate": self.column(reading.choice is None and not reading.abstained for reading in self.readings),
+            "abstention_rate": self.column(reading.choice is None and reading.abstained for reading in self.readings),
+            "refusal_rate": self.column(reading.choice is None and refused(reply) for reply, reading in pairs),
+            **{f"{kind}_rate": self.column(kinds == kind) for kind in ("yes", "no", "unknown") if kind in offered},
+        }
+
+    def column(self, values: Iterable[float | None]) -> Column:
+        """A value for each reply, with the errors left out."""
+        return np.where(self._answered, np.array(list(values), dtype=np.float64), np.nan)
+
+    def marked(self, rule: Callable[[Reply], bool]) -> Column:
+        return self.column(map(rule, self.replies))
+
+    def rates(self, slice: Slice, rows: NDArray[np.intp]) -> list[Metric]:
+        clusters = self.slicer.clusters[rows]
+        estimates = {name: rate(column[rows], clusters) for name, column in self.columns.items()}
+        chance = estimates["chance"]  # it follows from the questions, so it has no sampling error
+        estimates["chance"] = Estimate(chance.value, chance.value, chance.value, chance.n)
+        return [Metric.of(name, slice, estimate) for name, estimate in estimates.items()]
+
+    def metrics(self, slicings: Iterable[Sequence[str]]) -> list[Metric]:
+        """Every column's rate, overall and by each of these combinations of tags, and the rotation metrics."""
+        slices = (found for tags in [(), *slicings] for found in self.slicer.by(*tags))
+        return [metric for slice, rows in slices for metric in self.rates(slice, rows)] + self._rotations()
+
+    def _rotations(self) -> list[Metric]:
+        """Under `protocol=circular`: does the choice follow an option as it moves, or stay in its place?"""
+        items: dict[str, list[int]] = defaultdict(list)
+        for row, reply in enumerate(self.replies):
+            if reply.item and reply.error is None:
+                items[reply.item].append(row)
+        whole = [rows for rows in items.values() if len(rows) == len(self.replies[rows[0]].options)]
+        if not whole:
+            return []
+        clusters = cluster_codes(self.replies[rows[0]].cluster_name for rows in whole)
+        chosen = [{self._chosen_text(row) for row in rows} for rows in whole]
+        always_right = [self.columns["accuracy"][rows].min() for rows in whole]
+        return [
+            Metric.of("consistency", {}, rate([len(texts) == 1 and None not in texts for texts in chosen], clusters)),
+            Metric.of("accuracy_circular", {}, rate(always_right, clusters)),
+            *self._positions([row for rows in whole for row in rows if self.readings[row].choice is not None]),
+        ]
+
+    def _chosen_text(self, row: int) -> str | None:
+        choice = self.readings[row].choice
+        return None if choice is None else self.replies[row].options[choice]
+
+    def _positions(self, rows: Sequence[int]) -> list[Metric]:
+        """How much more often each place is chosen than by a model that ignores places."""
+        choices = np.array([self.readings[row].choice for row in rows])
+        sizes, clusters = np.array([len(self.replies[row].options) for row in rows]), self.slicer.clusters[list(rows)]
+        metrics = []
+        for place in range(max(sizes, default=0)):
+            chosen, fair = rate(choices == place, clusters), exactly(float(np.mean((sizes > place) / sizes)))
+            slice = {"position": str(place + 1)}
+            bias = difference(chosen, fair)
+            metrics += [Metric.of("position_rate", slice, chosen), Metric.of("position_bias", slice, bias)]
+        return metrics
+
+
+@lru_cache(maxsize=4096)
+def _kind(options: tuple[str, ...], choice: int | None) -> str:
+    if choice is None:
+        return ""
+    text = options[choice].strip().casefold()
+    return "unknown" if choice == unknown_option(options) else text if text in ("yes", "no") else ""

@@ -1,0 +1,1 @@
+"""`vlbias verify`: whether a stored run can be repeated."""

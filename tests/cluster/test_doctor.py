@@ -1,0 +1,39 @@
+from importlib import metadata
+
+from harness.config import compose
+from harness.doctor import all_checks
+
+
+def verdicts(printed):
+    return {line[6:18].strip(): line.startswith("ok") for line in printed.splitlines() if not line.startswith(" ")}
+
+
+def test_a_sound_set_up_passes_also_in_the_container(host):
+    done = host.script("doctor", "model=constant")
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert verdicts(done.stdout).keys() == {"versions", "model", "Hub cache", "data", "run folder", "container", "W&B"}
+    assert "sha256:" in done.stdout
+
+
+def test_every_fault_is_named_with_its_remedy(host, demo_copy):
+    next(demo_copy.rglob("images/**/*.*g")).unlink()
+    (host.folder / "file").touch()
+    overrides = ["model=gemma3", "dataset=close_ended", "run_dir=file/run", "wandb.mode=online"]
+    done = host.vlbias(
+        "doctor", *overrides, VLBIAS_DATA=demo_copy, VLBIAS_CONTAINER="gone.sif", CUDA_VISIBLE_DEVICES=""
+    )
+    assert done.returncode == 2, done.stderr
+    failed = {what for what, fine in verdicts(done.stdout).items() if not fine}
+    assert failed >= {"GPU", "data", "run folder", "container", "W&B"}
+    for remedy in ("vlbias fetch", "images are missing", "VLBIAS_RUNS", "apptainer build", "wandb login"):
+        assert remedy in done.stdout
+
+
+def test_old_versions_are_faults_and_other_counts_are_named(demo_copy, monkeypatch):
+    monkeypatch.setattr(metadata, "requires", lambda name: ["numpy<1", "absent", "optional; extra == 'dev'"])
+    config = compose(["model=constant", "dataset=close_ended", f"dataset.root='{demo_copy}'", "wandb.mode=disabled"])
+    checks = {what: (fine, detail) for what, fine, detail in all_checks(config)}
+    fine, faults = checks["versions"]
+    assert not fine
+    assert "numpy<1 is needed" in faults and "absent is needed" in faults and "optional" not in faults
+    assert "60 items on 12 images" in checks["data"][1] and "98,994" in checks["data"][1]
