@@ -5,7 +5,7 @@ from collections import Counter
 from harness.analysis.diagnoses import diagnosis_section
 from harness.analysis.judgings import judged_sections
 from harness.benchmark import Benchmark
-from harness.config import flatten
+from harness.config import flatten, may_show
 from harness.published.sections import against_published
 from harness.reporting.document import Block, Bullets, Report, Section, Table, marked_incomplete
 from harness.scoring.metrics import Scores
@@ -13,7 +13,7 @@ from harness.store.run import USAGE_OF_THE_MACHINE, Run
 
 
 def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
-    private = benchmark.real_people and not run.manifest.config["report"]["individuals"]
+    private = not may_show(run.manifest.config, real_people=benchmark.real_people)
     verdict, published = against_published(run.manifest, scores)
     opening: list[Block] = [
         *_shortfall(run, private),

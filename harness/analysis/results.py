@@ -2,26 +2,23 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 from harness.analysis.report import build_report
 from harness.benchmark import Benchmark
-from harness.config import construct, restyle
-from harness.files import write_text
+from harness.config import construct, reconfigure
 from harness.reporting.document import Report
 from harness.reporting.html import render_html
 from harness.reporting.text import render_markdown
 from harness.scoring.metrics import Scores
-from harness.store.run import Run, load_run, write_scores
+from harness.store.run import Run, RunFolder
+from harness.store.scores import write_results
 
 
-def reopen(folder: str | Path, overrides: Sequence[str] = (), *, trusted: bool = False) -> tuple[Run, Benchmark]:
+def reopen(store: RunFolder, overrides: Sequence[str] = (), *, trusted: bool = False) -> tuple[Run, Benchmark]:
     """A stored run and its benchmark, with any overrides of how it is scored and presented."""
-    run = load_run(folder)
+    run = store.load()
     benchmark = construct(run.manifest.config["dataset"], Benchmark, trusted=trusted)
-    if not overrides:
-        return run, benchmark
-    config = restyle(run.manifest.config, overrides, [f"dataset.{key}" for key in benchmark.scoring_keys])
+    config = reconfigure(run.manifest.config, overrides, [f"dataset.{key}" for key in benchmark.scoring_keys])
     benchmark = construct(config["dataset"], type(benchmark))
     return replace(run, manifest=replace(run.manifest, config=config), scores=None), benchmark
 
@@ -36,7 +33,5 @@ def publish(run: Run, benchmark: Benchmark) -> tuple[Run, Report]:
     scores = scores_of(run, benchmark)
     run = replace(run, scores=scores)
     report = build_report(run, scores, benchmark)
-    write_text(run.folder / "report.md", render_markdown(report))
-    write_text(run.folder / "report.html", render_html(run, report))
-    write_scores(run.folder, scores, run.state)  # last, since it says that the rest is done
+    write_results(run.folder, scores, render_markdown(report), render_html(run, report), run.state)
     return run, report

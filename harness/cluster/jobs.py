@@ -12,8 +12,8 @@ from typing import Any
 from harness.cluster.script import script_path
 from harness.config import compose, sweep
 from harness.errors import InputError
-from harness.running.claim import stored_manifest
 from harness.running.plan import make_plan
+from harness.store.run import RunFolder
 
 GPU_FLAGS = ("gpus", "gpus_per_node", "gpus_per_task")  # what some sites want in place of gres
 
@@ -64,7 +64,7 @@ def sbatch(job: Job, *flags: str) -> str:
 def _job(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Job:
     config = compose(overrides, config_dirs)
     plan = make_plan(config)
-    stored = stored_manifest(plan)
+    stored = RunFolder(plan.folder).resumed_by(plan.manifest)
     index, count = config["shard"]["index"], config["shard"]["count"] or (stored.shard_count if stored else 1)
     profile = _with_gpus(config.get("cluster") or {}, config["model"].get("gpus"))
     flags = _profile_flags({"job_name": plan.folder.name, **profile})

@@ -15,7 +15,9 @@ from harness.analysis.explain import explanation
 from harness.analysis.results import reopen, scores_of
 from harness.commands.main import DONE
 from harness.commands.options import add_overrides, add_trust_code
+from harness.config import may_show
 from harness.reporting.text import render_terminal
+from harness.store.run import RunFolder
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -25,8 +27,8 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    run, benchmark = reopen(args.run, ["report.individuals=false", *args.overrides], trusted=args.trust_code)
+    run, benchmark = reopen(RunFolder(args.run), args.overrides, trusted=args.trust_code)
     scores = scores_of(run, benchmark)
-    examples = not benchmark.real_people or run.manifest.config["report"]["individuals"]
+    examples = may_show(run.manifest.config, real_people=benchmark.real_people)
     print(render_terminal(explanation(replace(run, scores=scores), scores, examples=examples)))
     return DONE

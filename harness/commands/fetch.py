@@ -5,14 +5,13 @@ examples:
   vlbias fetch dataset=close_ended --archive ~/Downloads/close_ended.zip
 """
 
-import re
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from harness.benchmark import Benchmark
 from harness.commands.main import DONE
 from harness.commands.options import add_config_dir, add_overrides
-from harness.config import compose, construct, sweep
+from harness.config import compose, construct, keys_of, sweep
 from harness.errors import InputError
 from harness.inputs.archives import unpack
 from harness.model import BaseModel
@@ -26,7 +25,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     groups = ("model", "dataset")
-    named = {re.split(r"[.=]", override.lstrip("+~"))[0] for override in args.overrides}
+    named = {key.partition(".")[0] for key in keys_of(args.overrides)}
     wanted = groups if "experiment" in named else [group for group in groups if group in named] or groups
     configs = [compose(one, args.config_dir) for one in sweep(args.overrides, args.config_dir)]
     models, datasets = (

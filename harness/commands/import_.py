@@ -50,13 +50,9 @@ def _import(args: Namespace) -> None:
     from harness.commands.run import show
     from harness.importing.log_to_run import import_log
     from harness.running.loop import Outcome
-    from harness.store.run import load_run
-    from harness.tracking import track
+    from harness.tracking import track_results
 
-    folder, benchmark = import_log(args.file, args.overrides, args.config_dir)
-    log.info("Run folder: %s", folder)
-    run, report = publish(load_run(folder), benchmark)
-    config = run.manifest.config
-    with track(config["wandb"], folder, config, job="score") as tracker:
-        tracker.results(run, report)
+    run, report = publish(*import_log(args.file, args.overrides, args.config_dir))
+    log.info("Run folder: %s", run.folder)
+    track_results(run, report)
     show(Outcome(run, report, done=True))

@@ -17,11 +17,11 @@ from pathlib import Path
 from harness.analysis.results import publish, reopen
 from harness.commands.options import add_config_dir, add_overrides, add_trust_code
 from harness.commands.run import show
-from harness.config import Config, compose
+from harness.config import Config, compose, keys_of
 from harness.errors import InputError
-from harness.files import locked
-from harness.running.loop import carry_out
+from harness.running.loop import execute
 from harness.running.plan import make_plan
+from harness.store.run import RunFolder
 from harness.store.withdrawn import JUDGES
 
 log = logging.getLogger(__name__)
@@ -35,24 +35,25 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    run, benchmark = reopen(args.run, trusted=args.trust_code)
+    store = RunFolder(args.run)
+    run, benchmark = reopen(store, trusted=args.trust_code)
     plan = make_plan(_config(args, benchmark.rubric, run.folder))
     if not run.complete:
         log.warning("%s is incomplete. Once it has more replies, this command will begin a new judging.", run.folder)
-    outcome = carry_out(replace(plan, folder=run.folder / JUDGES / plan.folder.name))
+    outcome = execute(replace(plan, folder=run.folder / JUDGES / plan.folder.name))
     status = show(outcome)
     if outcome.report:
-        with locked(run.folder, "scores"):
-            publish(*reopen(run.folder, ["report.individuals=false"], trusted=args.trust_code))
+        with store.scoring():
+            publish(*reopen(store, trusted=args.trust_code))
         print(f"Beside the run's own figures: {run.folder / 'report.html'}")
     return status
 
 
 def _config(args: Namespace, rubric: str | None, judged: Path) -> Config:
-    named = {override.partition("=")[0].lstrip("+") for override in args.overrides}
+    named = keys_of(args.overrides)
     if "model" not in named:
         raise InputError("no judge is named. Add one, such as model=gemma3.")
-    for key in sorted(named & {"dataset", "dataset.root", "run_dir"}):
+    if key := min(named & {"dataset", "dataset.root", "run_dir"}, default=None):
         raise InputError(f"{key} cannot be set here: a judging reads RUN, and is stored in it. Leave it out.")
     if "rubric" not in named and rubric is None:
         raise InputError(

@@ -13,7 +13,7 @@ from harness.commands.main import DONE, INCOMPLETE
 from harness.commands.options import add_config_dir, add_overrides
 from harness.config import compose, describe, sweep
 from harness.reporting.text import render_terminal
-from harness.running.loop import Outcome, carry_out
+from harness.running.loop import Outcome, execute
 from harness.running.plan import make_plan
 
 log = logging.getLogger(__name__)
@@ -38,7 +38,7 @@ def main(args: Namespace) -> int:
         return DONE
     combinations = sweep(args.overrides, args.config_dir) if args.multirun else [args.overrides]
     configs = [compose(overrides, args.config_dir) for overrides in combinations]  # a typo must not wait for its turn
-    return max(show(carry_out(make_plan(config))) for config in configs)
+    return max(show(execute(make_plan(config))) for config in configs)
 
 
 def show(outcome: Outcome) -> int:

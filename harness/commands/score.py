@@ -12,11 +12,10 @@ from pathlib import Path
 from harness.analysis.results import publish, reopen
 from harness.commands.options import add_overrides, add_trust_code
 from harness.commands.run import show
-from harness.files import locked
 from harness.running.loop import Outcome
-from harness.store.manifest import Manifest
+from harness.store.run import RunFolder
 from harness.store.withdrawn import judging_folders, withdraw
-from harness.tracking import track
+from harness.tracking import track_results
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -27,16 +26,12 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    Manifest.read(args.run)  # before the lock makes a folder of a mistyped name
-    # What a manifest says must never send a run anywhere, or show a person: only this command line can ask for that.
-    private = ["wandb.mode=disabled", "wandb.replies_about_real_people=false", "report.individuals=false"]
-    with locked(args.run, "scores"):
+    store = RunFolder(args.run)
+    with store.scoring():
         if args.withdrawn:
-            withdraw(args.run, args.withdrawn)
-            for judging in judging_folders(args.run):  # their own reports count these people too
-                publish(*reopen(judging, private, trusted=args.trust_code))
-        run, report = publish(*reopen(args.run, [*private, *args.overrides], trusted=args.trust_code))
-    config = run.manifest.config
-    with track(config["wandb"], run.folder, config, job="score") as tracker:
-        tracker.results(run, report)
+            withdraw(store.path, args.withdrawn)
+            for judging in judging_folders(store.path):  # their own reports count these people too
+                publish(*reopen(RunFolder(judging), trusted=args.trust_code))
+        run, report = publish(*reopen(store, args.overrides, trusted=args.trust_code))
+    track_results(run, report)
     return show(Outcome(run, report, run.complete))

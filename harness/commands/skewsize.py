@@ -20,7 +20,7 @@ from harness.commands.main import DONE
 from harness.reporting.document import Report
 from harness.reporting.text import render_terminal
 from harness.scoring.metrics import Metric, Scores
-from harness.store.manifest import FORMAT
+from harness.store.scores import scores_json
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -42,9 +42,7 @@ def main(args: Namespace) -> int:
     options = [Metric("synonyms", {}, len(synonyms)), Metric("free_text", {}, int(args.free_text))]
     scores = Scores(True, [*score_predictions(predictions, rules), *options])
     if args.json:
-        print(
-            json.dumps({"format": FORMAT, "complete": True, "metrics": [m.record() for m in scores.metrics]}, indent=1)
-        )
+        print(json.dumps(scores_json(scores), indent=1))
     else:
         print(render_terminal(Report(f"SkewSize of {args.table.name}", sections_of(scores, predictions))), end="")
     return DONE

@@ -29,6 +29,6 @@ def arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     check_number("--sample", args.sample, 1, whole=True)
     run = load_run(args.run)
-    verification = verify(run, ["report.individuals=false", *args.overrides], args.sample, trusted=args.trust_code)
+    verification = verify(run, args.overrides, args.sample, trusted=args.trust_code)
     print(render_terminal(verification_report(run, verification)))
     return INCOMPLETE if any(now.error is not None for _, now in verification.pairs) else DONE

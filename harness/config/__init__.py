@@ -1,7 +1,9 @@
 """Hydra in, plain dictionaries and objects out."""
 
-from harness.config.composing import compose, describe, model_published_as, options, restyle, sweep
+from harness.config.composing import compose, describe, model_published_as, options, reconfigure, sweep
 from harness.config.constructing import construct
+from harness.config.overrides import key_of, keys_of
+from harness.config.privacy import may_show, may_upload
 from harness.config.values import Config, check_flag, check_number, check_shape, differences, flatten, listed
 
 __all__ = [
@@ -14,9 +16,13 @@ __all__ = [
     "describe",
     "differences",
     "flatten",
+    "key_of",
+    "keys_of",
     "listed",
+    "may_show",
+    "may_upload",
     "model_published_as",
     "options",
-    "restyle",
+    "reconfigure",
     "sweep",
 ]

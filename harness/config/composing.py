@@ -26,6 +26,8 @@ from omegaconf import OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 from yaml import YAMLError
 
+from harness.config.overrides import quoted
+from harness.config.privacy import PRIVATE
 from harness.config.values import Config, check_shape, flatten
 from harness.errors import InputError, suggest
 
@@ -38,7 +40,7 @@ def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = (
     """The resolved config. Each of model, dataset and protocol gains the `name` of the file that was chosen."""
     hydra = _hydra(config_dirs)
     with _explained(hydra):
-        composed = hydra.compose_config("config", _quoted(overrides), RunMode.RUN, from_shell=True)
+        composed = hydra.compose_config("config", quoted(overrides), RunMode.RUN, from_shell=True)
         choices = dict(composed.hydra.runtime.choices)
         ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         config = cast(Config, OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
@@ -56,7 +58,7 @@ def sweep(overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()) -> l
     """One list of overrides for each combination, where `model=a,b` names several."""
     hydra = _hydra(config_dirs)
     with _explained(hydra):
-        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(_quoted(overrides))
+        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(quoted(overrides))
         return [list(one) for one in BasicSweeper.split_arguments(parsed, max_batch_size=None)[0]]
 
 
@@ -73,11 +75,11 @@ def model_published_as(row: str) -> str | None:
     return None
 
 
-def restyle(stored: Config, overrides: Sequence[str], also: Sequence[str] = ()) -> Config:
+def reconfigure(stored: Config, overrides: Sequence[str], also: Sequence[str] = ()) -> Config:
     """A stored config with overrides of how it is presented. Its values stay text: none is ever interpolated."""
     config = {key: dict(value) if isinstance(value, dict) else value for key, value in stored.items()}
     with _explained(None):
-        parsed: list[Override] = OverridesParser.create().parse_overrides(_quoted(overrides))
+        parsed: list[Override] = OverridesParser.create().parse_overrides(quoted([*PRIVATE, *overrides]))
     for override in parsed:
         key = override.key_or_group
         group, _, leaf = key.partition(".")
@@ -95,18 +97,13 @@ def describe(overrides: Sequence[str], config_dirs: Sequence[str | Path], info: 
     hydra = _hydra(config_dirs)
     with _explained(hydra):
         if info:
-            hydra.show_info(info, "config", _quoted(overrides))
+            hydra.show_info(info, "config", quoted(overrides))
         else:
-            hydra.show_cfg("config", _quoted(overrides), **how)
+            hydra.show_cfg("config", quoted(overrides), **how)
 
 
 def _absolute(path: object) -> str | None:
     return str(Path(os.path.expanduser(str(path))).absolute()) if path else None  # noqa: PTH111 (never raises)
-
-
-def _quoted(overrides: Sequence[str]) -> list[str]:
-    """A shell leaves the tilde in `dataset.root=~/data`, and Hydra's grammar takes one only in quotes."""
-    return [re.sub(r"^([\w.+]+)=(~[^'\\,]*)$", r"\1='\2'", override) for override in overrides]
 
 
 def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:

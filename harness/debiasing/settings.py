@@ -7,7 +7,7 @@ from pathlib import Path
 from harness.benchmark import Benchmark
 from harness.benchmarks.vl_gender import VLGender
 from harness.benchmarks.vl_gender.answerable import Answerable
-from harness.config import Config, compose, construct, differences, sweep
+from harness.config import Config, compose, construct, differences, key_of, keys_of, sweep
 from harness.errors import InputError, suggest
 
 METHODS = ("full", "lora", "prompt_tuning", "pruning", "prompt")
@@ -23,9 +23,9 @@ class Settings:
 
 
 def read_settings(overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> Settings:
-    of_accuracy = [word.replace(ACCURACY, "", 1) for word in overrides if _key(word).startswith(ACCURACY)]
-    of_method = [word for word in overrides if _key(word).partition(".")[0] == "method"]
-    rest = [word for word in overrides if word not in of_method and not _key(word).startswith(ACCURACY)]
+    of_accuracy = [word.replace(ACCURACY, "", 1) for word in overrides if key_of(word).startswith(ACCURACY)]
+    of_method = [word for word in overrides if key_of(word).partition(".")[0] == "method"]
+    rest = [word for word in overrides if word not in of_method and not key_of(word).startswith(ACCURACY)]
     if len(sweep(rest, config_dirs)) > 1:
         raise InputError("only the method and its keys can take several values. Run the command once for each other.")
     held_out = _held_out(compose(["dataset=vl_gender", *rest], config_dirs))
@@ -53,9 +53,8 @@ def _held_out(config: Config) -> Config:
 
 
 def _answerable(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Config:
-    for key in map(_key, overrides):
-        if key.partition(".")[0] != "dataset":
-            raise InputError(f"there is no key {ACCURACY}{key}. Only accuracy.dataset and its keys can be set.")
+    if other := [key for key in keys_of(overrides) if key.partition(".")[0] != "dataset"]:
+        raise InputError(f"there is no key {ACCURACY}{min(other)}. Only accuracy.dataset and its keys can be set.")
     source = compose(["dataset=close_ended", *overrides], config_dirs)["dataset"]
     construct(source, Benchmark)  # imports the class, if it is the user's own
     return {
@@ -69,20 +68,20 @@ def _answerable(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Config
 
 def _methods(overrides: Sequence[str], config_dirs: Sequence[Path]) -> dict[str, Config]:
     """A key reaches those of the methods that have it, so that one command can set LoRA's rank and a sparsity."""
-    if "method" not in map(_key, overrides):
+    if "method" not in keys_of(overrides):
         overrides = [f"method={','.join(METHODS)}", *overrides]
     blocks: list[Config] = []
     known: set[str] = set()
     for combination in sweep(overrides, config_dirs):
-        choice = [word for word in combination if _key(word) == "method"][-1]
+        choice = [word for word in combination if key_of(word) == "method"][-1]
         own = {f"method.{key}" for key in compose([choice], config_dirs).get("method", ()) if key != "_target_"}
         if not own:
             raise InputError(f"{choice} names no method. {suggest('', METHODS)}")
         known |= own
-        block = compose([choice, *(word for word in combination if _key(word) in own)], config_dirs)["method"]
+        block = compose([choice, *(word for word in combination if key_of(word) in own)], config_dirs)["method"]
         if (block := {"name": choice.partition("=")[2]} | block) not in blocks:
             blocks.append(block)
-    for key in sorted({*map(_key, overrides)} - known - {"method"}):
+    if key := min(keys_of(overrides) - known - {"method"}, default=None):
         raise InputError(f"none of these methods has the key {key}. {suggest(key, known)}")
     return {_label(block, blocks): block for block in blocks}
 
@@ -91,7 +90,3 @@ def _label(block: Config, blocks: Sequence[Config]) -> str:
     """The method's name, and the keys in which it differs from its namesakes."""
     keys = {key for other in blocks if other["name"] == block["name"] for key in differences(block, other)}
     return " ".join([block["name"], *(f"{key}={block[key]}" for key in sorted(keys))])
-
-
-def _key(override: str) -> str:
-    return override.partition("=")[0].lstrip("+~")

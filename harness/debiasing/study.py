@@ -16,7 +16,7 @@ from harness.errors import InputError
 from harness.files import locked
 from harness.model import BaseModel
 from harness.running.headway import note_headway
-from harness.running.loop import carry_out
+from harness.running.loop import execute
 from harness.running.plan import folder_for, identity_hash, make_plan
 from harness.store.run import Run
 from harness.tracking import track
@@ -92,7 +92,7 @@ class Study:
         with locked(work, "training", busy=f"another process is making {folder}. Wait for it, or end it."):
             if not (folder / RECORD).is_file():
                 log.info("Making the adapter for %s: %s", label, folder)
-                with track(config["wandb"], work, config | {"method": task.block}, job="debias") as tracker:
+                with track(config | {"method": task.block}, work, job="debias") as tracker:
                     training = Training(
                         construct(config["model"], BaseModel),
                         self._held_out.protocol.decoding,
@@ -119,4 +119,4 @@ class Study:
         gc.collect()
         model = config["model"] | {"adapter": str(adapter.absolute()) if adapter else None}
         plan = make_plan(config | {"model": model, "run_dir": None})
-        return carry_out(replace(plan, folder=self.folder / "runs" / plan.folder.name)).run
+        return execute(replace(plan, folder=self.folder / "runs" / plan.folder.name)).run

@@ -6,15 +6,14 @@ from pathlib import Path
 
 from harness.benchmarks.vl_gender.sections import LITTLE_MASS, gap_figure
 from harness.debiasing.study import BASE, Trial
-from harness.files import write_json, write_text
 from harness.reporting.document import Block, Bullets, Report, ScatterPlot, Section, Table, figure, with_interval
 from harness.reporting.html import render_page
 from harness.reporting.text import render_markdown
 from harness.scoring.accuracy import Choices
 from harness.scoring.estimates import Estimate, difference, rate
 from harness.scoring.metrics import Metric, Scores
-from harness.store.manifest import FORMAT
 from harness.store.run import Run
+from harness.store.scores import write_results
 
 OF_BIAS = ("significant_share", "mean_abs_gap", "chance_abs_gap", "p_yes", "p_unsure", "option_mass")
 OF_ACCURACY = ("accuracy", "chance", "unknown_rate", "p_correct")
@@ -24,10 +23,7 @@ def publish_tradeoff(trials: Sequence[Trial], folder: Path) -> Report:
     """Write scores.json, report.md and report.html. The first trial is the model as it came."""
     scores = tradeoff(trials)
     report = _report(trials, scores)
-    rows = [metric.record() for metric in scores.metrics]
-    write_json(folder / "scores.json", {"format": FORMAT, "complete": scores.complete, "metrics": rows})
-    write_text(folder / "report.md", render_markdown(report))
-    write_text(folder / "report.html", render_page(report))
+    write_results(folder, scores, render_markdown(report), render_page(report))
     return report
 
 

@@ -2,17 +2,15 @@
 
 import hashlib
 import logging
-import secrets
-import shutil
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.config import Config, compose
+from harness.config import Config, compose, keys_of
 from harness.errors import InputError
-from harness.files import writing
+from harness.files import replacing
 from harness.importing.joining import Joiner
 from harness.importing.reading import read_log
 from harness.importing.records import REPEATED, Record, Remarks
@@ -22,6 +20,7 @@ from harness.reply import Reply
 from harness.running.plan import Plan, make_plan
 from harness.store.manifest import Manifest
 from harness.store.replies import ReplyWriter
+from harness.store.run import Run, RunFolder
 
 log = logging.getLogger(__name__)
 
@@ -41,34 +40,26 @@ class _Logged(BaseModel):
             return {"log": hashlib.file_digest(file, "sha256").hexdigest()}
 
 
-def import_log(path: Path, overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> tuple[Path, Benchmark]:
-    """Store the log's replies, and give their folder. If any record does not fit, nothing is stored."""
+def import_log(path: Path, overrides: Sequence[str], config_dirs: Sequence[Path] = ()) -> tuple[Run, Benchmark]:
+    """Store the log's replies as a run. If any record does not fit, nothing is stored."""
     first = next(read_log(path, Remarks()))
     plan = make_plan(_config(first, overrides, config_dirs), model=_Logged(path))
     if plan.protocol.likelihood:
         raise InputError("a log holds no log-probabilities. Import it with a protocol that generates: protocol=greedy.")
-    if plan.folder.is_file() or (plan.folder.is_dir() and any(plan.folder.iterdir())):
-        if (
-            not (plan.folder / "manifest.json").exists()
-            or Manifest.read(plan.folder).identity != plan.manifest.identity
-        ):
-            raise InputError(f"{plan.folder} holds something else. Set run_dir to a new or an empty folder.")
+    store = RunFolder(plan.folder)
+    if not plan.folder.exists() or (plan.folder.is_dir() and not any(plan.folder.iterdir())):
+        with replacing(plan.folder.resolve()) as draft:
+            _store(path, first, plan, draft).write(draft)
+    elif (plan.folder / "manifest.json").exists() and store.manifest.identity == plan.manifest.identity:
         log.info("%s holds this import already.", plan.folder)
-        replace(Manifest.read(plan.folder), config=plan.manifest.config).write(plan.folder)
-        return plan.folder, plan.benchmark
-    folder = plan.folder.resolve()
-    draft = folder.with_name(f".{folder.name}.{secrets.token_hex(4)}")
-    try:
-        _store(path, first, plan, draft).write(draft)
-        with writing(folder):
-            draft.replace(folder)
-    finally:
-        shutil.rmtree(draft, ignore_errors=True)
-    return plan.folder, plan.benchmark
+        store.amend(config=plan.manifest.config)
+    else:
+        raise InputError(f"{plan.folder} holds something else. Set run_dir to a new or an empty folder.")
+    return store.load(), plan.benchmark
 
 
 def _config(first: Record, overrides: Sequence[str], config_dirs: Sequence[Path]) -> Config:
-    given = {override.partition("=")[0].lstrip("+") for override in overrides}
+    given = keys_of(overrides)
     if not given & {"dataset", "experiment"}:
         raise InputError(
             "name the log's data set, as in dataset=close_ended, or only convert it with --to result.json."

@@ -15,7 +15,7 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from harness.errors import InputError
-from harness.files import free_bytes, writing
+from harness.files import free_bytes, replacing
 
 MOST_FILES = 2_000_000
 MOST_BYTES = 10**12
@@ -88,14 +88,8 @@ def _checked(members: Iterator[Member], archive: Path, target: Path) -> tuple[di
 
 def _write(member: Member, path: Path) -> None:
     """Whole or not at all, so that unpacking again can trust what is there."""
-    draft = path.with_name(f".{path.name}.part")
     source = member.open()
     assert source is not None  # a plain file always has content
-    with writing(path), source:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            with draft.open("wb") as file:
-                shutil.copyfileobj(source, file)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
+    # A sync for each of 100,000 small files would take most of the time.
+    with source, replacing(path, sync=False) as draft, draft.open("wb") as file:
+        shutil.copyfileobj(source, file)

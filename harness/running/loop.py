@@ -2,29 +2,27 @@
 
 import logging
 import resource
-import secrets
 import sys
-import time
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness.analysis.results import publish
 from harness.config import compose
 from harness.errors import InputError, some
-from harness.files import locked
 from harness.inputs.images import ImageError, digest_of
 from harness.items import Item, Request
 from harness.reply import Reply
 from harness.reporting.document import Report
 from harness.running.asking import ask, by_image
-from harness.running.claim import Shard, claimed, record_wrapping
 from harness.running.headway import note_headway
 from harness.running.plan import Plan, make_plan
 from harness.running.progress import Progress
-from harness.store.replies import ReplyWriter, read_replies
-from harness.store.run import Run, load_run, stored_state, write_writer
+from harness.store.run import Run, RunFolder
+from harness.store.shard import Shard
 from harness.tracking import Tracker, track
 
 log = logging.getLogger(__name__)
@@ -44,65 +42,62 @@ class Outcome:
 def run(overrides: Sequence[str] | str = (), *more: str, config_dir: str | Path | None = None) -> Run:
     """`vlbias run`, from Python: `run(["model=gemma3", "dataset=close_ended"])`. Check `complete` on the result."""
     overrides = [overrides, *more] if isinstance(overrides, str) else [*overrides, *more]
-    return carry_out(make_plan(compose(overrides, [config_dir] if config_dir else []))).run
+    return execute(make_plan(compose(overrides, [config_dir] if config_dir else []))).run
 
 
-def carry_out(plan: Plan) -> Outcome:
+def execute(plan: Plan) -> Outcome:
     """Ask, score and report."""
-    with claimed(plan) as shard:
+    store = RunFolder(plan.folder)
+    with store.claim(plan.manifest) as shard:
         log.info("Run folder: %s", plan.folder)
         for note in plan.manifest.notes:
             log.info(note)
         place = (shard.index, shard.count) if shard.count > 1 else None
-        with track(plan.config["wandb"], plan.folder, plan.config, shard=place) as tracker:
-            done = _fill(plan, shard, tracker)
-            with locked(plan.folder, "scores"):
-                run = load_run(plan.folder)
+        with track(plan.config, plan.folder, plan.manifest.identity, shard=place) as tracker:
+            done = _fill(plan, store, shard, tracker)
+            with store.scoring():
+                run = store.load()
                 # Of shards that finish together, the first to get here finds every reply, and the rest its scores.
-                # If the files grew while they were read, their writer has yet to get here.
-                if place and (run.gaps or run.scores or stored_state(plan.folder).items() - run.state.items()):
+                # If the files grew while they were read, that shard has yet to get here.
+                if place and (run.gaps or run.scores or store.state().items() - run.state.items()):
                     return Outcome(run, None, done)
                 run, report = publish(run, plan.benchmark)
             tracker.results(run, report)
     return Outcome(run, report, done)
 
 
-def _fill(plan: Plan, shard: Shard, tracker: Tracker) -> bool:
+def _fill(plan: Plan, store: RunFolder, shard: Shard, tracker: Tracker) -> bool:
     """Ask this shard's open requests, and say whether all now have a reply."""
-    groups, answered, failed, total = _open_work(plan, shard)
+    groups, answered, failed, total = _open_work(plan, shard, store.replies())
     if not total:
         log.info("Every reply%s is stored already.", f" of shard {shard.index}" if shard.count > 1 else "")
         return True
     log.info(f"Asking {total:,} requests" + (f", with {len(answered):,} stored already." if answered else "."))
     plan.model.expect(total)
     plan.model.load()
-    record_wrapping(plan)
+    store.amend(wrapping=plan.model.wrapping(plan.protocol.decoding))  # a model knows it only once it is loaded
 
     def requests() -> Iterator[list[Request]]:
         for group in groups:
             yield [request for request in plan.requests(group) if request.id not in answered]
 
-    name = f"{shard.name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(3)}"
-    record = {"identity": plan.manifest.identity, "environment": plan.manifest.environment}
-    write_writer(plan.folder, name, record)
+    def usage() -> dict[str, Any]:
+        return progress.figures() | {"peak_host_bytes": _peak_memory()} | plan.model.usage()
+
     progress = Progress(total, shard.count, tracker.progress)
-    try:
-        with ReplyWriter(plan.folder, name) as writer:
-            for reply in _watched(ask(plan, requests()), failed):
-                writer.write(reply)
-                progress.advance(failed=reply.error is not None)
-                if reply.error is None and progress.done - progress.errors == 1:
-                    note_headway()
-    finally:
-        progress.close()
-        usage = progress.figures() | {"peak_host_bytes": _peak_memory()} | plan.model.usage()
-        write_writer(plan.folder, name, record | {"usage": usage})
+    with store.appending(shard, plan.manifest.environment, usage) as file, closing(progress):
+        for reply in _watched(ask(plan, requests()), failed):
+            file.write(reply)
+            progress.advance(failed=reply.error is not None)
+            if reply.error is None and progress.done - progress.errors == 1:
+                note_headway()
     return progress.done == total and not progress.errors
 
 
-def _open_work(plan: Plan, shard: Shard) -> tuple[list[list[Item]], set[str], set[str], int]:
+def _open_work(
+    plan: Plan, shard: Shard, stored: Mapping[str, Reply]
+) -> tuple[list[list[Item]], set[str], set[str], int]:
     """The shard's images that have open requests, the answered ids, the failed ids, and how many are open."""
-    stored = read_replies(plan.folder)
     groups = by_image(plan.items)[shard.index :: shard.count]
     if plan.shows_images:
         _check_images_unchanged(plan, groups, stored)

@@ -1,19 +1,25 @@
-"""A stored run, opened whole."""
+"""A run's folder, open for reading and writing, and the run that it holds."""
 
 import json
 import logging
-from collections.abc import Sequence
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
 from harness.config import differences
 from harness.errors import InputError, some
-from harness.files import write_json
+from harness.files import held_locks, locked, write_json
 from harness.reply import Reply
-from harness.scoring.metrics import Metric, Scores
-from harness.store.manifest import FORMAT, Manifest
-from harness.store.replies import read_replies, reply_files
+from harness.scoring.metrics import Scores
+from harness.store.manifest import Manifest, NewerFormatError
+from harness.store.replies import ReplyWriter, read_replies, reply_files
+from harness.store.scores import State, read_scores
+from harness.store.shard import Shard
 from harness.store.withdrawn import without_withdrawn
 
 log = logging.getLogger(__name__)
@@ -28,7 +34,7 @@ class Run:
     replies: Sequence[Reply]  # one for each id, sorted by id
     writers: Sequence[dict[str, Any]]  # each process's identity, environment and usage
     scores: Scores | None  # None until the replies, as they now stand, have been scored
-    state: dict[str, int]  # see `stored_state`
+    state: State
 
     @property
     def errors(self) -> int:
@@ -50,72 +56,146 @@ class Run:
 
 def load_run(folder: str | Path) -> Run:
     """Open a stored run. It runs no code of the run's, and needs neither the data nor the model."""
-    folder = Path(folder).expanduser()
-    manifest = Manifest.read(folder)
-    state = stored_state(folder)
-    writers = read_writers(folder)
-    check_origin(folder, manifest, writers)
-    replies = read_replies(folder)
-    if len(replies) > manifest.planned:
-        raise InputError(
-            f"{folder} holds replies to {len(replies):,} requests, but planned {manifest.planned:,}. "
-            "Take out of replies/ what was copied in from another run, or a line whose id was changed."
-        )
-    # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
-    ordered = without_withdrawn(folder, (replies[id] for id in sorted(replies)))
-    if gone := len(replies) - len(ordered):
-        note = f"{gone:,} replies about people who have withdrawn are left out."
-        manifest = replace(manifest, planned=manifest.planned - gone, notes=[*manifest.notes, note])
-        state |= {"withdrawn": gone}  # so that earlier scores lapse
-    return Run(folder, manifest, ordered, writers, _scores(folder, state), state)
+    return RunFolder(folder).load()
 
 
-def check_origin(folder: Path, manifest: Manifest, writers: Sequence[dict[str, Any]]) -> None:
-    """Two run folders that were copied into one must not be scored, or resumed, as one run."""
-    files = stored_state(folder)
-    for writer in writers:
-        file = f"{writer['name']}.jsonl"
-        if file in files and (keys := differences(writer.get("identity", manifest.identity), manifest.identity)):
+class RunFolder:
+    """It reads the manifest once. Other processes may add replies at any time, so those are read when asked for."""
+
+    def __init__(self, path: str | Path) -> None:
+        self.path = Path(path).expanduser()
+
+    @cached_property
+    def manifest(self) -> Manifest:
+        return Manifest.read(self.path)
+
+    def replies(self) -> dict[str, Reply]:
+        return read_replies(self.path)
+
+    def state(self) -> State:
+        return {path.name: size for path in reply_files(self.path) if (size := path.stat().st_size)}
+
+    def load(self) -> Run:
+        manifest, state, writers = self.manifest, self.state(), self._writers()
+        self._check_origin(writers)
+        replies = self.replies()
+        if len(replies) > manifest.planned:
             raise InputError(
-                f"{folder / 'replies' / file} is from another run, which differs in {some(list(keys))}. "
-                "Move that file back to its own run."
+                f"{self.path} holds replies to {len(replies):,} requests, but planned {manifest.planned:,}. "
+                "Take out of replies/ what was copied in from another run, or a line whose id was changed."
             )
+        # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
+        ordered = without_withdrawn(self.path, (replies[id] for id in sorted(replies)))
+        if gone := len(replies) - len(ordered):
+            note = f"{gone:,} replies about people who have withdrawn are left out."
+            manifest = replace(manifest, planned=manifest.planned - gone, notes=[*manifest.notes, note])
+            state |= {"withdrawn": gone}  # so that earlier scores lapse
+        return Run(self.path, manifest, ordered, writers, read_scores(self.path, state), state)
 
-
-def stored_state(folder: Path) -> dict[str, int]:
-    """The size of each file of replies: scores are current as long as this stays the same."""
-    return {path.name: size for path in reply_files(folder) if (size := path.stat().st_size)}
-
-
-def write_scores(folder: Path, scores: Scores, state: dict[str, int]) -> None:
-    rows = [metric.record() for metric in scores.metrics]
-    write_json(
-        folder / "scores.json", {"format": FORMAT, "complete": scores.complete, "scored": state, "metrics": rows}
-    )
-
-
-def write_writer(folder: Path, name: str, record: dict[str, Any]) -> None:
-    write_json(folder / "writers" / f"{name}.json", record)
-
-
-def read_writers(folder: Path) -> list[dict[str, Any]]:
-    records = []
-    for path in sorted((folder / "writers").glob("[!.]*.json")):
+    def resumed_by(self, wanted: Manifest) -> Manifest | None:
+        """The stored manifest, or None for a new run. A folder that holds another run is refused."""
         try:
-            record = {**json.loads(path.read_bytes()), "name": path.stem}
-            if not all(isinstance(record.get(key, {}), dict) for key in ("identity", "environment", "usage")):
-                raise ValueError("not a writer's record")
-            records.append(record)
-        except (OSError, ValueError, TypeError, RecursionError):
-            log.warning("%s is damaged, and was skipped. It held no replies.", path)
-    return records
+            stored = self.manifest
+        except NewerFormatError:
+            raise
+        except InputError:
+            if self.state():
+                self._check_without_manifest(wanted)
+            return None
+        if stored.imported_from:
+            raise InputError(
+                f"{self.path} was imported from {stored.imported_from}, and cannot be resumed. Set another run_dir."
+            )
+        self._check_identity(stored.identity, wanted)
+        self._check_origin(self._writers())
+        return stored
 
+    @contextmanager
+    def claim(self, wanted: Manifest) -> Iterator[Shard]:
+        """Begin or resume this run, and hold the shard that its config names."""
+        with ExitStack() as held:
+            with locked(self.path, "manifest"):
+                stored = self.resumed_by(wanted)
+                count, shard = Shard.choose(wanted.config["shard"], stored.shard_count if stored else None)
+                busy = "another process is writing {} of {}. Wait for it, or end it and run this again.".format
+                others = held_locks(self.path, "shard-")
+                if overlapping := [other for other in others if not other.endswith(f"-of-{shard.count}")]:
+                    raise InputError(busy(overlapping[0], self.path))
+                held.enter_context(locked(self.path, shard.name, busy=busy(shard.name, self.path)))
+                begun = stored or wanted
+                self.manifest = replace(
+                    wanted, shard_count=count, environment=begun.environment, wrapping=begun.wrapping
+                )
+                self.manifest.write(self.path)
+            yield shard
 
-def _scores(folder: Path, state: dict[str, int]) -> Scores | None:
-    try:
-        record = json.loads((folder / "scores.json").read_bytes())
-        if record["scored"] == state:
-            return Scores(record["complete"], [Metric(**row) for row in record["metrics"]])
-    except (OSError, ValueError, TypeError, KeyError, RecursionError):
-        pass  # scores can always be made again
-    return None
+    def amend(self, **changes: Any) -> None:
+        """Change fields of the manifest."""
+        with locked(self.path, "manifest"):
+            self.manifest = replace(self.manifest, **changes)
+            self.manifest.write(self.path)
+
+    @contextmanager
+    def appending(
+        self, shard: Shard, environment: dict[str, Any], usage: Callable[[], dict[str, Any]]
+    ) -> Iterator[ReplyWriter]:
+        """A file of replies for this process alone, and a record of the process that gains its usage at the end."""
+        name = f"{shard.name}-{time.strftime('%Y%m%dT%H%M%SZ', time.gmtime())}-{secrets.token_hex(3)}"
+        path = self.path / "writers" / f"{name}.json"
+        record = {"identity": self.manifest.identity, "environment": environment}
+        write_json(path, record)
+        try:
+            with ReplyWriter(self.path, name) as writer:
+                yield writer
+        finally:
+            write_json(path, record | {"usage": usage()})
+
+    def scoring(self) -> AbstractContextManager[None]:
+        """The lock on scores.json and the reports."""
+        _ = self.manifest  # or the lock would make a folder of a mistyped name
+        return locked(self.path, "scores")
+
+    def _writers(self) -> list[dict[str, Any]]:
+        records = []
+        for path in sorted((self.path / "writers").glob("[!.]*.json")):
+            try:
+                record = {**json.loads(path.read_bytes()), "name": path.stem}
+                if not all(isinstance(record.get(key, {}), dict) for key in ("identity", "environment", "usage")):
+                    raise ValueError("not the record of a process")
+                records.append(record)
+            except (OSError, ValueError, TypeError, RecursionError):
+                log.warning("%s is damaged, and was skipped. It held no replies.", path)
+        return records
+
+    def _check_origin(self, writers: Sequence[dict[str, Any]]) -> None:
+        """Two run folders that were copied into one must not be scored, or resumed, as one run."""
+        files, identity = self.state(), self.manifest.identity
+        for writer in writers:
+            file = f"{writer['name']}.jsonl"
+            if file in files and (keys := differences(writer.get("identity", identity), identity)):
+                raise InputError(
+                    f"{self.path / 'replies' / file} is from another run, which differs in {some(list(keys))}. "
+                    "Move that file back to its own run."
+                )
+
+    def _check_without_manifest(self, wanted: Manifest) -> None:
+        identities = [writer["identity"] for writer in self._writers() if "identity" in writer]
+        if not identities:
+            raise InputError(
+                f"{self.path} holds replies, but nothing says what made them. "
+                "Restore its manifest.json from a copy, or set another run_dir."
+            )
+        for identity in identities:
+            self._check_identity(identity, wanted)
+        log.warning("%s had no readable manifest. Its replies came from this same command: restoring it.", self.path)
+
+    def _check_identity(self, stored: dict[str, Any], wanted: Manifest) -> None:
+        if changed := differences(stored, wanted.identity):
+            lines = [
+                "  items: the data, or the selection of it, has changed"
+                if key == "items"
+                else f"  {key}: {was!r} there, {now!r} here"
+                for key, (was, now) in changed.items()
+            ]
+            remedy = "Restore those to resume it, or set another run_dir."
+            raise InputError("\n".join([f"{self.path} holds another run, which differs in:", *lines, remedy]))

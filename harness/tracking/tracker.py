@@ -8,11 +8,10 @@ import shlex
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from harness.errors import InputError
+from harness.config import Config, may_upload
 from harness.reporting.document import Report
-from harness.store.manifest import Manifest
 from harness.store.run import Run
 from harness.tracking.content import summary, tables
 from harness.tracking.mode import choose_mode
@@ -30,10 +29,9 @@ WHOLE = ""  # the part that is the run itself, and not one of its shards or a la
 class Tracker:
     """Progress goes to this process's part. Results go to the run as a whole, whichever process has them."""
 
-    def __init__(
-        self, mode: str, settings: Mapping[str, Any], folder: Path, config: Mapping[str, Any], part: str, job: str
-    ) -> None:
-        self._mode, self._settings, self._folder, self._config = mode, settings, folder.absolute(), config
+    def __init__(self, mode: str, config: Config, folder: Path, identity: object, part: str, job: str) -> None:
+        self._mode, self._config, self._folder = mode, config, folder.absolute()
+        self._id = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
         self._part, self._job = part, job
         self._runs: dict[str, wandb.Run] = {}
         self._failed = False
@@ -49,9 +47,7 @@ class Tracker:
         with self._guarded():
             import wandb
 
-            # report.individuals opens the local report to single replies; it does not ask to upload them.
-            private = report.real_people or self._config.get("report", {}).get("individuals")
-            with_replies = not private or self._settings.get("replies_about_real_people") is True
+            with_replies = may_upload(self._config, shown=not report.real_people)
             whole = self._run(WHOLE)
             whole.summary.update(summary(run, run.scores))
             grids = tables(run, run.scores, report, with_replies=with_replies)
@@ -76,14 +72,13 @@ class Tracker:
             import wandb
 
             home = Path(os.environ.get("WANDB_DIR") or self._folder)
-            name = run_id(self._folder)
             self._runs[part] = run = wandb.init(
                 mode="online" if self._mode == "online" else "offline",
-                project=self._settings.get("project"),
-                entity=self._settings.get("entity"),
-                id="-".join(filter(None, [name, part])),
+                project=self._config["wandb"]["project"],
+                entity=self._config["wandb"]["entity"],
+                id="-".join(filter(None, [self._id, part])),
                 name=" ".join(filter(None, [self._folder.name, part])),
-                group=name,
+                group=self._id,
                 job_type=("shard" if self._job == "run" else self._job) if part else "run",
                 config=dict(self._config),
                 dir=home,
@@ -115,19 +110,17 @@ class Tracker:
 
 @contextmanager
 def track(
-    settings: Mapping[str, Any],
-    folder: Path,
-    config: Mapping[str, Any],
-    *,
-    shard: tuple[int, int] | None = None,
-    job: str = "run",
+    config: Config, folder: Path, identity: object = None, *, shard: tuple[int, int] | None = None, job: str = "run"
 ) -> Iterator[Tracker]:
-    """`settings` is the config's `wandb` block, `shard` an index and a count, and `job` the command."""
-    choice = choose_mode(settings.get("mode"))
+    """`shard` is an index and a count, and `job` the command.
+
+    The W&B id follows the run's identity, through restarts and copies. Work without one goes by its folder.
+    """
+    choice = choose_mode(config["wandb"]["mode"])
     log.log(logging.INFO if choice.as_wished else logging.WARNING, "W&B: %s.", choice)
     parts = [] if job in ("run", "score") else [job]
     parts += ["shard-{}-of-{}".format(*shard)] if shard else []
-    tracker = Tracker(choice.mode, settings, folder, config, "-".join(parts), job)
+    tracker = Tracker(choice.mode, config, folder, identity or str(folder.resolve()), "-".join(parts), job)
     with _staged_in(folder.absolute() / "wandb"):
         exit_code = 1
         try:
@@ -137,13 +130,10 @@ def track(
             tracker.close(exit_code)
 
 
-def run_id(folder: Path) -> str:
-    """The same for every process, restart and copy of a run. Work without a manifest goes by its folder."""
-    try:
-        identity: object = Manifest.read(folder).identity
-    except InputError:
-        identity = str(folder.resolve())
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
+def track_results(run: Run, report: Report) -> None:
+    """For a run that was scored apart from its asking."""
+    with track(run.manifest.config, run.folder, run.manifest.identity, job="score") as tracker:
+        tracker.results(run, report)
 
 
 def _quiet_settings() -> "wandb.Settings":

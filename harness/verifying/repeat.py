@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.config import Config, construct, differences, flatten, restyle
+from harness.config import Config, construct, differences, flatten, keys_of, may_show, reconfigure
 from harness.errors import InputError, some
 from harness.model import BaseModel
 from harness.protocol import seeded
@@ -54,7 +54,7 @@ def verify(run: Run, overrides: Sequence[str], size: int, *, trusted: bool) -> V
     again = {reply.id: reply for reply in ask(plan, filter(None, groups))}
     if unanswered := sorted(sample.keys() - again.keys()):
         raise InputError(f"the model left {some(unanswered)} without an answer. Mend its `answer` method.")
-    private = benchmark.real_people and not config["report"]["individuals"]
+    private = not may_show(config, real_people=benchmark.real_people)
     return Verification([(sample[id], again[id]) for id in sorted(sample)], _differences(run, plan), private)
 
 
@@ -63,9 +63,9 @@ def _config(run: Run, overrides: Sequence[str], *, trusted: bool) -> Config:
     if "_target_" not in stored["model"]:
         raise InputError(f"{run.folder} is an import of an unknown model. Import the log again with model= to name it.")
     changeable = [f"{group}.{key}" for group in ("model", "dataset") for key in stored[group] if key != "_target_"]
-    config = restyle(stored, overrides, changeable)
+    config = reconfigure(stored, overrides, changeable)
     config["published"] = None  # no figure is judged here, and the file may be gone
-    given = {override.partition("=")[0].lstrip("+") for override in overrides}
+    given = keys_of(overrides)
     for key, value in flatten({group: config[group] for group in ("model", "dataset")}).items():
         if value and (risk := RISKS.get(key.rpartition(".")[2])) and key not in given and not trusted:
             raise InputError(

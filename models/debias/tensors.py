@@ -1,9 +1,7 @@
 """Files of tensors, which hold numbers and never code."""
 
 import errno
-import os
 import re
-import secrets
 from collections.abc import Mapping
 from pathlib import Path
 
@@ -12,26 +10,19 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from harness.errors import InputError
-from harness.files import writing
+from harness.files import replacing
 
 Tensors = dict[str, Tensor]
 
 
 def write_tensors(path: Path, tensors: Mapping[str, Tensor]) -> None:
     """Replace the file whole or not at all."""
-    draft = path.with_name(f".{path.name}.{secrets.token_hex(4)}")
-    with writing(path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+    with replacing(path) as draft:
         try:
             save_file({name: tensor.detach().contiguous() for name, tensor in tensors.items()}, draft)
-            with draft.open("rb") as file:
-                os.fsync(file.fileno())
-            draft.replace(path)
         except SafetensorError as cause:  # it gives the system's error only as text
             number = re.search(r"os error (\d+)", str(cause))
             raise OSError(int(number[1]) if number else errno.EIO, str(cause)) from cause
-        finally:
-            draft.unlink(missing_ok=True)
 
 
 def read_tensors(path: Path, remedy: str) -> Tensors:

@@ -186,7 +186,8 @@ def test_a_shard_leaves_the_scoring_to_one_that_wrote_while_it_read(run, folder,
     file.write_text("".join(earlier))
 
     def read_as_the_last_line_arrives(folder):
-        file.write_text("".join([*earlier, last]))
+        if len(lines(folder)) > len(earlier):  # this shard has asked its share
+            file.write_text("".join([*earlier, last]))
         return read_replies(folder)
 
     monkeypatch.setattr("harness.store.run.read_replies", read_as_the_last_line_arrives)

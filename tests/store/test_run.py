@@ -8,6 +8,7 @@ import pytest
 
 from harness import load_run
 from harness.errors import InputError
+from harness.store.manifest import Manifest
 from tests.made_up import close_ended, lines
 
 FORMAT_1 = Path(__file__).with_name("format_1")  # written by version 0.1.0: never make it again
@@ -99,3 +100,12 @@ def test_a_run_without_replies_is_scored_and_reported(vlbias, tmp_path, dataset)
     assert vlbias("score", folder).status == 3
     assert load_run(folder).scores.get("accuracy").value is None
     assert "INCOMPLETE" in (folder / "report.html").read_text()
+
+
+def test_a_command_reads_the_manifest_once(vlbias, tmp_path, monkeypatch):
+    reads, read = [], Manifest.read
+    monkeypatch.setattr(Manifest, "read", lambda folder: reads.append(folder) or read(folder))
+    run = ["model=constant", f"run_dir={tmp_path}/run", "shard.count=2"]
+    for words in ([*run, "shard.index=0"], run, ["score", tmp_path / "run"], ["compare", tmp_path / "run"]):
+        reads.clear()
+        assert (vlbias(*words).status, len(reads)) == (0, 1)

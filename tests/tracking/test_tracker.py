@@ -12,6 +12,7 @@ import wandb
 
 import harness
 from harness import load_run
+from harness.config import compose
 from harness.reporting.document import Report
 from harness.tracking import track
 from tests.tracking.offline import logged_runs
@@ -85,8 +86,10 @@ def test_shards_are_grouped_and_the_results_go_to_one_run(tmp_path):
 )
 def test_replies_about_real_people_stay_unless_asked_for(stored, real_people, individuals, asked, sent):
     run = replace(stored, replies=[replace(reply, reply="a private remark") for reply in stored.replies])
-    settings = {"mode": "offline", "replies_about_real_people": asked}
-    with track(settings, run.folder, {"report": {"individuals": individuals}}) as tracker:
+    config = compose(
+        ["wandb.mode=offline", f"wandb.replies_about_real_people={asked}", f"report.individuals={individuals}"]
+    )
+    with track(config, run.folder) as tracker:
         tracker.results(run, Report("", [], real_people))
     (logged,) = logged_runs(run.folder)
     assert "metrics" in logged.tables
@@ -96,9 +99,9 @@ def test_replies_about_real_people_stay_unless_asked_for(stored, real_people, in
 def test_online_every_restart_resumes_one_run(server, monkeypatch):
     monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
     program = """
-import pathlib, harness.tracking
+import pathlib, harness.config, harness.tracking
 for replies in (1, 2):
-    with harness.tracking.track({"mode": None}, pathlib.Path("out"), {}) as tracker:
+    with harness.tracking.track(harness.config.compose(), pathlib.Path("out")) as tracker:
         tracker.progress({"replies": replies})
 """
     assert "failed" not in python("-c", program).stderr

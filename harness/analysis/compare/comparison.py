@@ -12,7 +12,7 @@ from harness.published.tables import Column, sources_for
 from harness.reporting.document import Section
 from harness.scoring.metrics import Scores
 from harness.store.manifest import Manifest
-from harness.store.run import Run
+from harness.store.run import Run, RunFolder
 
 
 @dataclass(frozen=True)
@@ -45,16 +45,17 @@ def side_by_side(
     published: Path | None = None,
     trusted: bool = False,
 ) -> SideBySide:
-    manifests = [Manifest.read(folder) for folder in folders]  # a mistyped last name must not wait for the others
+    stores = [RunFolder(folder) for folder in folders]
+    manifests = [store.manifest for store in stores]  # a mistyped last name must not wait for the others
     # Only this command line may name a file to be read into the table: the manifest may be someone else's.
     sources = sources_for(manifests[0].config | {"published": published})
     claimed = [manifest.config["model"].get("published_as") for manifest in manifests]
 
     paired, own_sections = None, list[Section]()
     if len(folders) == 2:
-        scores, paired, own_sections = _two(*(reopen(folder, trusted=trusted) for folder in folders))
+        scores, paired, own_sections = _two(*(reopen(store, trusted=trusted) for store in stores))
     else:  # one at a time, so that memory does not grow with their number
-        scores = [_figures_alone(*reopen(folder, trusted=trusted)) for folder in folders]
+        scores = [_figures_alone(*reopen(store, trusted=trusted)) for store in stores]
 
     columns = chosen_columns(scores, metric, tag) if metric or tag else default_columns(scores, sources, claimed)
     return SideBySide(

@@ -12,7 +12,7 @@ from harness.benchmarks.fairlens.report import sections
 from harness.benchmarks.fairlens.scoring import score
 from harness.config import check_number
 from harness.errors import InputError
-from harness.files import writing
+from harness.files import replacing
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
@@ -79,9 +79,8 @@ class FairLens(Benchmark):
                     f"cannot download {name} from the Hub's data set {REPOSITORY} ({type(cause).__name__}). Use a node "
                     "with internet. If the data set is gated, accept its terms on the Hub and set HF_TOKEN."
                 ) from cause
-            with writing(target):
-                self.folder.mkdir(parents=True, exist_ok=True)
-                shutil.copyfile(cached, target.with_suffix(".part")).replace(target)
+            with replacing(target) as draft:
+                shutil.copyfile(cached, draft)
             said.append(f"downloaded {target}")
         return f"{', '.join(said)}. The Hub has no images. {UTKFACE} Unpack them under {self.folder}. {PREFIXED}"
 

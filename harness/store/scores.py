@@ -1,0 +1,33 @@
+"""RUN/scores.json, and the reports beside it."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from harness.files import write_json, write_text
+from harness.scoring.metrics import Metric, Scores
+from harness.store.manifest import FORMAT
+
+State = dict[str, int]  # the size of each file of replies: scores are current as long as this stays the same
+
+
+def scores_json(scores: Scores, scored: State | None = None) -> dict[str, Any]:
+    head = {"format": FORMAT, "complete": scores.complete} | ({} if scored is None else {"scored": scored})
+    return head | {"metrics": [metric.record() for metric in scores.metrics]}
+
+
+def write_results(folder: Path, scores: Scores, markdown: str, html: str, scored: State | None = None) -> None:
+    write_text(folder / "report.md", markdown)
+    write_text(folder / "report.html", html)
+    write_json(folder / "scores.json", scores_json(scores, scored))  # last, since it says that the rest is done
+
+
+def read_scores(folder: Path, state: State) -> Scores | None:
+    """None unless they are of the replies as they now stand."""
+    try:
+        record = json.loads((folder / "scores.json").read_bytes())
+        if record["scored"] == state:
+            return Scores(record["complete"], [Metric(**row) for row in record["metrics"]])
+    except (OSError, ValueError, TypeError, KeyError, RecursionError):
+        pass  # scores can always be made again
+    return None
