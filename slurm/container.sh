@@ -2,7 +2,7 @@
 # The one way into the container. run.sh sources this, and calls prepare_launch.
 
 INSTALL=/opt/vlbias # where containers/vlbias.def puts its editable install
-FORWARDED='^(VLBIAS_|HF_|HUGGING_?FACE_|TRANSFORMERS_|WANDB_|OPENAI_|CUDA_(VISIBLE|DEVICE)_|PYTORCH_|VLLM_|NCCL_|TRITON_|CUBLAS_|OMP_|SLURM_(JOB|ARRAY|RESTART|CPUS))'
+FORWARDED='^(VLBIAS_|HF_|HUGGING_?FACE_|TRANSFORMERS_|WANDB_|OPENAI_|CUDA_(VISIBLE|DEVICE)_|(PY)?TORCH_|VLLM_|NCCL_|TRITON_|CUBLAS_|OMP_|SLURM_(JOB|ARRAY|RESTART|CPUS))'
 FORWARDED+='|_API_KEY$|^(TMPDIR|NETRC|XDG_(CACHE|CONFIG|DATA)_HOME|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$'
 # Binding one of these would hide the image's own files.
 IMAGE_FOLDERS='^/(opt|var|usr(/local)?)?$|^/(usr/(local/)?)?(s?bin|lib(64)?|etc|dev|proc|sys|opt/vlbias)(/|$)'
@@ -22,11 +22,21 @@ find_container() {
         local checkout=CHECKOUT target=/PATH/TO/vlbias.sif
         if [[ -d $project/containers ]]; then printf -v checkout %q "$project"; fi
         if [[ -d $project/containers || -n $VLBIAS_CONTAINER ]]; then printf -v target %q "$(realpath -ms -- "$image")"; fi
+        warn_of_old_builder
         refuse "there is no image at $image. Build it on a machine with internet:
     cd $checkout && $(basename -- "${runtime:-apptainer}") build $target containers/vlbias.def
 Or set VLBIAS_CONTAINER to an image, or to none to use the active Python environment."
     fi
     [[ -n $runtime ]] || refuse "neither apptainer nor singularity is on the PATH. Load its module in slurm/site.sh, or set VLBIAS_CONTAINER=none."
+}
+
+# The definition's build arguments came with Apptainer 1.2 and SingularityCE 4. An older one can still run the image.
+warn_of_old_builder() {
+    local version
+    version=$("${runtime:-false}" --version 2>/dev/null) || return 0
+    if [[ $version =~ ^apptainer\ version\ 1\.[01]\.|^singularity[a-z-]*\ version\ [23]\. ]]; then
+        say "$version cannot build the image, which needs Apptainer 1.2 or SingularityCE 4. Build it elsewhere, and copy it here."
+    fi
 }
 
 # For the run's record, since the image has no git.
@@ -138,6 +148,7 @@ forward_environment() {
     local prefix=APPTAINERENV_ name
     [[ $runtime == */apptainer ]] || prefix=SINGULARITYENV_
     export "${prefix}PYTHONNOUSERSITE=1" # or packages in the user's home would shadow the image's
+    export "${prefix}TORCH_DISABLE_NATIVE_JIT=1" # as the definition does, for an image that was built before it did
     for name in $(compgen -e | grep -E "$FORWARDED") $(variables_in_configs "$@"); do
         [[ -v $name ]] || continue
         export "$prefix$name=${!name}"

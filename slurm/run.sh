@@ -1,8 +1,8 @@
 #!/bin/bash
 #SBATCH --job-name=vlbias
 #SBATCH --gres=gpu:1
+#SBATCH --ntasks=1
 #SBATCH --cpus-per-task=4
-#SBATCH --mem=48G
 #SBATCH --time=04:00:00
 #SBATCH --signal=B:USR1@300
 #SBATCH --requeue
@@ -13,7 +13,11 @@
 #   sbatch slurm/run.sh model=gemma3 dataset=close_ended
 #   sbatch --array=0-7 slurm/run.sh model=gemma3 dataset=close_ended
 #   bash slurm/run.sh fetch model=gemma3
+#
+# The header names no memory, because sbatch would then refuse the other two of --mem, --mem-per-cpu and --mem-per-gpu.
 set -eo pipefail
+
+ENOUGH_MB=16384 DEFAULT_MB=49152 # see ensure_memory
 
 say() { printf 'run.sh: %s\n' "$*" >&2; }
 refuse() { say "$@"; exit 2; }
@@ -38,9 +42,27 @@ find_project() {
     refuse "cannot find the project from '$script'. Submit slurm/run.sh from where it lies, not a copy."
 }
 
+# A job that asked for no memory has the site's default, which may be 1 GB. Only a queued job can be given more.
+ensure_memory() {
+    local per=Node each=$SLURM_MEM_PER_NODE total=$SLURM_MEM_PER_NODE defaults
+    if [[ -n $SLURM_MEM_PER_CPU ]]; then per=CPU each=$SLURM_MEM_PER_CPU total=$((SLURM_MEM_PER_CPU * SLURM_CPUS_ON_NODE)); fi
+    ((total > 0 && total < ENOUGH_MB)) || return 0
+    defaults=$(scontrol show partition "$SLURM_JOB_PARTITION" && scontrol show config) || return 0
+    [[ $(grep -m1 -oE 'DefMemPer(CPU|Node) *= *[0-9]+' <<<"$defaults" | tr -d ' ') == "DefMemPer$per=$each" ]] || return 0
+
+    say "this site's default of $total MB is too little for a model, so job $job is queued again with $DEFAULT_MB MB." \
+        "To save that wait, give sbatch --mem=48G."
+    trap '' TERM # which the requeue sends at once
+    scontrol requeue "$job" || refuse "SLURM would not requeue the job. Submit it again with --mem=48G."
+    scontrol update JobId="$job" MinMemoryNode=$DEFAULT_MB && exit 3
+    scancel "$job" # or it would come back here for ever
+    refuse "SLURM would not give the job that much. Submit it again with a --mem or --mem-per-cpu that the site allows."
+}
+
 # A VLBIAS_ variable that is set already wins over the site's file, so that one job can differ.
 load_site() {
     local site=${VLBIAS_SITE:-$project/slurm/site.sh} name settings given=()
+    local login=${HF_HOME:-${XDG_CACHE_HOME:-$HOME/.cache}/huggingface}/token
     [[ -f $site || -z $VLBIAS_SITE ]] || refuse "VLBIAS_SITE names $site, which does not exist."
     [[ -f $site ]] || return 0
     for name in "${!VLBIAS_@}"; do given+=("$name=${!name}"); done
@@ -50,6 +72,8 @@ load_site() {
     eval "$settings" >&2
     set +a -e
     for name in "${given[@]}"; do export "${name?}"; done
+    # The Hub looks for its login under HF_HOME, so a site file that moves that would hide it.
+    if [[ -f $login && -n $HF_HOME && ! -f $HF_HOME/token ]]; then export HF_TOKEN_PATH=${HF_TOKEN_PATH:-$login}; fi
 }
 
 # Make this array task a shard. Only a whole array can tell a new run how many there are.
@@ -109,6 +133,7 @@ if is_batch_job; then
     trap 'rm -rf -- "$scratch"' EXIT
     export VLBIAS_HEADWAY=$scratch/headway
     prepare_launch "${arguments[@]}"
+    ensure_memory
     supervise "${launch[@]}" "${arguments[@]}"
 fi
 

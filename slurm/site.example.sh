@@ -4,11 +4,15 @@
 
 # module load apptainer
 
-# Home folders are small, so keep the large things elsewhere.
-VLBIAS_CONTAINER=/scratch/$USER/vlbias.sif # or none, for the active Python environment
-VLBIAS_DATA=/scratch/$USER/data
-VLBIAS_RUNS=/scratch/$USER/runs
-HF_HOME=/scratch/$USER/huggingface
+# Home folders are small, so keep the large things elsewhere. Name a folder that every node can reach: your project's on
+# DAIC, /scratch/$USER on DelftBlue, /scratch-shared/$USER on Snellius.
+storage=/tudelft.net/staff-umbrella/YOUR_PROJECT
+VLBIAS_CONTAINER=$storage/vlbias.sif # or none, for the active Python environment
+VLBIAS_DATA=$storage/data
+VLBIAS_RUNS=$storage/runs
+# Not HF_HOME, which also holds what `hf auth login` wrote.
+HF_HUB_CACHE=$storage/huggingface/hub
+HF_XET_CACHE=$storage/huggingface/xet
 
 # Compute nodes without internet use what `bash slurm/run.sh fetch model=…` has downloaded.
 if [[ -n $SLURM_JOB_ID ]]; then

@@ -1,8 +1,6 @@
-# Each key is an sbatch flag; null leaves it to slurm/run.sh or the site. Add others with +cluster.exclude=node7.
-partition: null
-account: null
-qos: null
+# Any site that calls its A40 cards a40.
+defaults:
+  - _sbatch
+  - _self_
+
 gres: gpu:a40:1
-cpus_per_task: null
-mem: null
-time: null

@@ -1,8 +1,6 @@
-# Each key is an sbatch flag; null leaves it to slurm/run.sh or the site. Add others with +cluster.exclude=node7.
-partition: null
-account: null
-qos: null
+# Any site that calls its H100 cards h100.
+defaults:
+  - _sbatch
+  - _self_
+
 gres: gpu:h100:1
-cpus_per_task: null
-mem: null
-time: null

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.cluster.slurm import running_slurm
+from tests.cluster.slurm import Site, running_slurm
 
 PROJECT = Path(__file__).parents[2]
 SCRIPT = PROJECT / "slurm" / "run.sh"
@@ -93,7 +93,7 @@ def host(tmp_path):
 
 @pytest.fixture(scope="module")
 def slurm_conf():
-    with running_slurm() as conf:
+    with running_slurm(Site()) as conf:
         yield conf
 
 

@@ -9,6 +9,9 @@ LABELS = {"vlbias.torch-build": "cu126", "note": 'a "quoted" {value}'}
 
 if __name__ == "__main__":
     name, record, *arguments = sys.argv[1:]
+    if arguments == ["--version"]:
+        print(os.environ.get("PRETEND_VERSION", "apptainer version 1.4.5"))
+        sys.exit()
     with Path(record).open("a") as calls:
         calls.write(json.dumps({"arguments": arguments, "environment": dict(os.environ)}) + "\n")
     if arguments[0] == "inspect":

@@ -1,11 +1,13 @@
-"""A real SLURM of one node on loopback, with two pretend GPUs."""
+"""A real SLURM of one node on loopback, with two pretend GPUs, and with a site's rules if wished."""
 
 import os
+import re
 import socket
 import subprocess
 import tempfile
 import time
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
@@ -33,9 +35,25 @@ SchedulerParameters=batch_sched_delay=0,sched_interval=1
 SlurmdParameters=config_overrides
 KillWait=5
 GresTypes=gpu
-NodeName={host} NodeAddr={address} CPUs=16 RealMemory=200000 Gres=gpu:a40:1,gpu:h100:1
-PartitionName=general Nodes=ALL Default=YES State=UP
+EnforcePartLimits=ALL
+JobSubmitPlugins=lua
+NodeName={host} NodeAddr={address} CPUs=16 RealMemory=200000 Gres=gpu:{cards[0]}:1,gpu:{cards[1]}:1
+{settings}
 """
+FILTER = """
+function slurm_job_submit(job)
+    %s
+    return slurm.SUCCESS
+end
+function slurm_job_modify() return slurm.SUCCESS end
+"""
+
+
+@dataclass(frozen=True)
+class Site:
+    settings: str = "PartitionName=general Nodes=ALL Default=YES DefMemPerCPU=12288"
+    cards: tuple = ("a40", "h100")
+    refusals: tuple = ()  # each a condition in Lua, and what sbatch then says
 
 
 def wait_until(condition, what, seconds=120):
@@ -46,7 +64,7 @@ def wait_until(condition, what, seconds=120):
 
 
 @contextmanager
-def running_slurm():
+def running_slurm(site):
     """Yields the path of its slurm.conf."""
     programs = {name: require(name) for name in ("munged", "slurmctld", "slurmd", "sinfo", "scancel", "squeue")}
     address = socket.gethostbyname(socket.gethostname())  # SLURM listens on nothing else
@@ -62,9 +80,12 @@ def running_slurm():
             (folder / name).mkdir()
         (folder / "key").touch(0o600)
         (folder / "key").write_bytes(os.urandom(128))
-        (folder / "gres.conf").write_text("Name=gpu Type=a40 File=/dev/null\nName=gpu Type=h100 File=/dev/zero\n")
+        gres = "Name=gpu Type={} File=/dev/null\nName=gpu Type={} File=/dev/zero\n"
+        (folder / "gres.conf").write_text(gres.format(*site.cards))
+        rules = (f'if {fault} then slurm.log_user("{why}") return slurm.ERROR end' for fault, why in site.refusals)
+        (folder / "job_submit.lua").write_text(FILTER % "\n".join(rules))
         conf, host = folder / "slurm.conf", socket.gethostname().partition(".")[0]
-        conf.write_text(CONF.format(host=host, address=address, ports=_free_ports(2), folder=folder))
+        conf.write_text(CONF.format(host=host, address=address, ports=_free_ports(2), folder=folder, **vars(site)))
         env = {"SLURM_CONF": str(conf), "PATH": os.defpath}
 
         def start(name, *flags):
@@ -83,10 +104,26 @@ def running_slurm():
         start("slurmd", "-D")
         wait_until(lambda: ask("sinfo", "-h", "-o", "%t") == "idle", "an idle node", 60)
         yield conf
-        ask("scancel", "--partition=general")
+        ask("scancel", "--user=root")
         wait_until(lambda: not ask("squeue", "-h"), "the last jobs to end")
 
 
 def _free_ports(count):
     with ExitStack() as stack:
         return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+
+
+def submit(node, *arguments, **more):
+    queued = node.run("sbatch", "--parsable", *arguments, **more)
+    assert queued.returncode == 0, queued.stderr
+    return queued.stdout.strip()
+
+
+def finish(node):
+    wait_until(lambda: not node.run("squeue", "-h").stdout, "the jobs to end")
+    return "".join(path.read_text() for path in sorted(node.root.rglob("slurm-*.out")))
+
+
+def job_field(node, job, name):
+    found = re.search(rf"\b{name}=(\S+)", node.run("scontrol", "show", "job", job).stdout)
+    return found and found[1]

@@ -49,6 +49,10 @@ def test_a_real_image_s_digest_and_labels_reach_the_manifest(host, small_image):
     assert container["digest"] == "sha256:" + hashlib.sha256(small_image.read_bytes()).hexdigest()
 
 
+def test_the_image_keeps_torch_from_looking_for_a_compiler(small_image, tmp_path):
+    assert "export TORCH_DISABLE_NATIVE_JIT=1" in apptainer("inspect", "-e", small_image, home=tmp_path).stdout
+
+
 def test_a_file_that_is_no_image_is_refused(host):
     (host.root / "bin" / "apptainer").unlink()
     (host.root / "bin" / "apptainer").symlink_to(require("apptainer"))

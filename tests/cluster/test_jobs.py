@@ -21,7 +21,8 @@ def test_a_dry_run_needs_no_image_and_prints_commands_that_bash_can_read(host):
     lines = done.stdout.splitlines()
     assert len(lines) == 4 and lines[0].startswith(f"# {host.folder}/runs/constant-demo-")
     words = shlex.split(lines[3])
-    assert words[2:8] == ["--gres=gpu:h100:1", "--time=8:00:00", "--exclusive", "--array=0-3", str(SCRIPT), "run"]
+    flags = ["--gres=gpu:h100:1", "--time=8:00:00", "--exclusive", "--mem=48G", "--array=0-3"]
+    assert words[2:9] == [*flags, str(SCRIPT), "run"]
     assert {reply, "seed=2"} < set(words)
     assert not any(host.folder.iterdir())
 
@@ -55,6 +56,7 @@ def test_a_profile_that_is_not_yaml_is_named(tmp_path):
         (["dataset=demo,close_ended", "dataset.categories=null"], "nothing was queued.*dataset=close_ended"),
         (["seed=1,2", "run_dir=one"], "both write"),
         (["cluster=a40", "cluster.time=43200"], "with the quotes"),
+        (["cluster=delftblue", "cluster.mem=32G"], "only one of cluster.mem and cluster.mem_per_cpu"),
         (["cluster=a4"], "Did you mean a40"),
         (["shard.index=4", "shard.count=4"], "numbered from 0"),
     ],

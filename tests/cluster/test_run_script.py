@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 import shutil
 import sys
 from pathlib import Path
@@ -117,6 +118,38 @@ def test_without_an_image_it_prints_the_command_that_builds_one(host):
     assert done.returncode == 2
     assert f"apptainer build {host.root}/my\\ image.sif containers/vlbias.def" in done.stderr
     assert not (host.root / "calls.jsonl").exists()
+
+
+@pytest.mark.parametrize(
+    ("version", "too_old"),
+    [
+        ("apptainer version 1.1.9-1.el8", True),
+        ("singularity-ce version 3.11.4", True),
+        ("apptainer version 1.2.0", False),
+        ("apptainer version 1.10.1", False),
+        ("singularity-ce version 4.0.0", False),
+    ],
+)
+def test_a_version_that_cannot_build_the_image_is_named(host, version, too_old):
+    done = host.script("model=constant", VLBIAS_CONTAINER="gone.sif", PRETEND_VERSION=version)
+    assert ("needs Apptainer 1.2" in done.stderr) == too_old
+
+
+@pytest.mark.parametrize("site", ["the example", "HF_HOME={storage}/huggingface"])
+def test_the_site_file_moves_the_hub_s_cache_and_keeps_the_login(host, site):
+    token, storage = host.root / "home" / ".cache" / "huggingface" / "token", host.root / "storage"
+    token.parent.mkdir(parents=True)
+    token.write_text("hf_mine")
+    storage.mkdir()
+    example = re.sub(r"(?m)^storage=.*", "storage={storage}", (PROJECT / "slurm" / "site.example.sh").read_text())
+    host.env["VLBIAS_SITE"].write_text((example if site == "the example" else site).format(storage=storage))
+    assert host.script("--help").returncode == 0
+
+    inside = {key[13:]: value for key, value in host.calls()[-1]["environment"].items() if "APPTAINERENV_" in key}
+    program = "import huggingface_hub as hub; print(hub.get_token(), hub.constants.HF_HUB_CACHE)"
+    seen = host.run(sys.executable, "-c", program, **inside).stdout.split()
+    assert seen == ["hf_mine", f"{storage}/huggingface/hub"]
+    assert host.can_see(token) and host.can_see(storage / "huggingface" / "hub")
 
 
 def test_none_uses_the_active_environment(host):

@@ -1,7 +1,6 @@
 """Jobs on a real SLURM. Only Apptainer is a stand-in."""
 
 import json
-import re
 import shutil
 from pathlib import Path
 
@@ -10,25 +9,10 @@ import pytest
 from harness import load_run
 from tests.benchmarks.vl_gender.people import labelled
 from tests.cluster.conftest import PROJECT, SCRIPT
-from tests.cluster.slurm import wait_until
+from tests.cluster.slurm import finish, job_field, submit, wait_until
 from tests.made_up import close_ended
 
 STALLING = ["model=constant", "model._target_=tests.cluster.stalling.Stalling", "~model.reply"]
-
-
-def submit(node, *arguments, **more):
-    queued = node.run("sbatch", "--parsable", *arguments, **more)
-    assert queued.returncode == 0, queued.stderr
-    return queued.stdout.strip()
-
-
-def finish(node):
-    wait_until(lambda: not node.run("squeue", "-h").stdout, "the jobs to end")
-    return "".join(path.read_text() for path in sorted(node.root.rglob("slurm-*.out")))
-
-
-def job_field(node, job, name):
-    return re.search(rf"\b{name}=(\S+)", node.run("scontrol", "show", "job", job).stdout)[1]
 
 
 def test_the_headline_command(login_node, demo_copy):
@@ -41,8 +25,8 @@ def test_the_headline_command(login_node, demo_copy):
     printed = finish(login_node)
     assert job_field(login_node, job, "ExitCode") == "0:0", printed
 
-    asked = [job_field(login_node, job, name) for name in ("TresPerNode", "NumCPUs", "MinMemoryNode", "TimeLimit")]
-    assert [asked[0][-5:], *asked[1:]] == ["gpu:1", "4", "48G", "04:00:00"]
+    asked = [job_field(login_node, job, name) for name in ("TresPerNode", "NumCPUs", "TimeLimit", "Restarts")]
+    assert [asked[0][-5:], *asked[1:]] == ["gpu:1", "4", "04:00:00", "0"]
     assert "APPTAINERENV_CUDA_VISIBLE_DEVICES" in login_node.calls()[-1]["environment"]
     (folder,) = (login_node.root / "runs").glob("gemma3-close_ended-*")
     run = load_run(folder)

@@ -101,7 +101,7 @@ def test_a_job_with_too_few_gpus_is_told_how_to_ask(installed, monkeypatch):
 )
 def test_submit_asks_for_the_gpus(profile, flags):
     [job] = plan_jobs(["model=gemma3_27b", VLLM, "model.gpus=2", *profile], [])
-    assert list(job.flags[1:]) == flags
+    assert set(job.flags[1:]) == {*flags, "--mem=48G"}
 
 
 def test_submit_refuses_a_profile_that_counts_no_gpus():
