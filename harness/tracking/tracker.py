@@ -6,9 +6,9 @@ import logging
 import os
 import shlex
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from harness.config import Config, may_upload
 from harness.reporting.document import Report
@@ -44,7 +44,7 @@ class Tracker:
     def results(self, run: Run, report: Report) -> None:
         if self._mode == "disabled" or self._failed or run.scores is None:
             return
-        with self._guarded():
+        with self._guarded(), _chmod_optional():
             import wandb
 
             with_replies = may_upload(self._config, shown=not report.real_people)
@@ -82,11 +82,11 @@ class Tracker:
                 job_type=("shard" if self._job == "run" else self._job) if part else "run",
                 config=dict(self._config),
                 dir=home,
-                resume="allow" if self._mode == "online" else None,
+                resume="allow",  # offline too, where `wandb sync` then appends a restart, and does not overwrite
                 reinit="create_new",
                 settings=_quiet_settings(),
             )
-            if run.url:
+            if self._mode == "online":
                 log.info("W&B: %s", run.url)
         return self._runs[part]
 
@@ -153,6 +153,22 @@ def _quiet_settings() -> "wandb.Settings":
         x_disable_machine_info=True,
         x_disable_stats=True,
     )
+
+
+@contextmanager
+def _chmod_optional() -> Iterator[None]:
+    """W&B calls chmod on each table and file that it stages, which some storage refuses. It has no setting for that."""
+    chmod = os.chmod
+
+    def if_allowed(*arguments: Any, **more: Any) -> None:
+        with suppress(OSError):
+            chmod(*arguments, **more)
+
+    os.chmod = if_allowed
+    try:
+        yield
+    finally:
+        os.chmod = chmod
 
 
 @contextmanager

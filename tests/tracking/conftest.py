@@ -24,6 +24,15 @@ class Stub(BaseHTTPRequestHandler):
             data = {"upsertBucket": {"bucket": {"id": "1", "name": variables.get("name"), "project": project}}}
         if "createRunFiles" in request.get("query", ""):
             data = {"createRunFiles": {"runID": "1", "uploadHeaders": [], "files": []}}
+        if "RunResumeStatus" in request.get("query", "") and (lines := self.server.histories.get(variables["name"])):
+            counts = {"historyLineCount": len(lines), "eventsLineCount": 0, "logLineCount": 0}
+            texts = {"historyTail": json.dumps(lines[-1:]), "eventsTail": "[]", "summaryMetrics": "{}", "config": "{}"}
+            bucket = {"id": "1", "name": variables["name"], "wandbConfig": '{"t": 1}', **counts, **texts}
+            data = {"model": {"id": "1", "name": "vlbias", "entity": {"id": "1", "name": "lab"}, "bucket": bucket}}
+        if history := (request.get("files") or {}).get(
+            "wandb-history.jsonl"
+        ):  # written at an offset, over what is there
+            self.server.histories.setdefault(self.path.split("/")[-2], [])[history["offset"] :] = history["content"]
         self.send(self.server.status, {"data": data})
 
     def send(self, status, answer):
@@ -55,7 +64,7 @@ def nobody_s_account(tmp_path, monkeypatch):
 @pytest.fixture
 def server(monkeypatch, nobody_s_account):
     with ThreadingHTTPServer(("127.0.0.1", 0), Stub) as stub:
-        stub.status, stub.requests = 200, []
+        stub.status, stub.requests, stub.histories = 200, [], {}
         threading.Thread(target=stub.serve_forever, args=(0.02,), daemon=True).start()
         monkeypatch.setenv("WANDB_BASE_URL", f"http://127.0.0.1:{stub.server_port}")
         yield stub

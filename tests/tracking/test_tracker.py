@@ -1,6 +1,8 @@
 """With the real W&B client: offline, or against a stub on loopback."""
 
+import errno
 import json
+import os
 import shutil
 import subprocess
 import sys
@@ -18,6 +20,7 @@ from harness.tracking import track
 from tests.tracking.offline import logged_runs
 
 RUN = ["model=constant", "run_dir=out"]
+OFFLINE = {"wandb": {"mode": "offline", "project": "vlbias", "entity": None, "replies_about_real_people": False}}
 
 
 def python(*arguments):
@@ -125,3 +128,28 @@ def test_without_a_login_wandb_is_not_even_imported(tmp_path):
     done = python("-X", "importtime", "-m", "harness", *RUN)
     assert "W&B: disabled, because you are not logged in" in done.stderr
     assert "wandb.sdk" not in done.stderr and not (tmp_path / "out" / "wandb").exists()
+
+
+def test_the_pieces_of_a_requeued_job_follow_each_other_at_sync(stored, server, monkeypatch, tmp_path):
+    for replies in (1, 2):
+        monkeypatch.setenv("WANDB_DIR", str(tmp_path / f"try-{replies}"))  # within one second, they would share a name
+        with track(stored.manifest.config | OFFLINE, tmp_path / "out") as tracker:
+            tracker.progress({"replies": replies})
+        wandb.teardown()
+    monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
+    python("-m", "wandb", "sync", *sorted(tmp_path.glob("try-*/wandb/offline-run-*")))
+    (history,) = server.histories.values()
+    assert [(row["_step"], row["progress/replies"]) for row in map(json.loads, history)] == [(0, 1), (1, 2)]
+
+
+def test_results_are_logged_where_chmod_is_refused(stored, monkeypatch):
+    def refuse(path, *arguments, **more):
+        raise PermissionError(errno.EPERM, "Operation not permitted", path)
+
+    monkeypatch.setattr(os, "chmod", refuse)
+    with track(stored.manifest.config | OFFLINE, stored.folder) as tracker:
+        tracker.results(stored, Report("", []))
+    (logged,) = logged_runs(stored.folder)
+    assert logged.artifacts["scores", "scores.json"] == (stored.folder / "scores.json").read_bytes()
+    assert len(logged.tables["metrics"]) == len(stored.scores.metrics)
+    assert os.chmod is refuse
