@@ -24,8 +24,14 @@ def suggest(name: str, known: Iterable[str]) -> str:
 
 def some(names: Sequence[object], most: int = 5) -> str:
     """A list that is short enough for a message."""
-    shown = ", ".join(map(str, names[:most]))
+    shown = ", ".join(clipped(str(name), 120) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most:,} more"
+
+
+def clipped(text: str, most: int) -> str:
+    """One line of at most that length. The middle is left out, since a remedy or a file's name comes last."""
+    line = text if len(text) <= most else f"{text[: most // 2 - 1]}…{text[-most // 2 :]}"
+    return " ".join(line.splitlines())
 
 
 def missing_extra(feature: str, extra: str) -> InputError:

@@ -5,13 +5,18 @@ import math
 import posixpath
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from harness.errors import InputError
+from harness.errors import InputError, clipped
+
+T = TypeVar("T")
+R = TypeVar("R")
+
+ERRORS_SHOWN = 10
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060"))
 _WHOLE = re.compile(r"(-?\d+)[.,]0")
@@ -30,7 +35,7 @@ def column_name(header: str) -> str:
 class Row:
     """Columns may be asked for in any spelling. Only an empty cell is missing: "None" and "NA" are text."""
 
-    cells: Mapping[str, Any]  # by column_name; text from CSV, any value from JSON
+    cells: Mapping[str, Any]  # by column_name; text from CSV and workbooks, any JSON value from JSON and Parquet
     path: Path
     position: int  # from 1, as an editor or a spreadsheet counts
     unit: str = "row"
@@ -40,7 +45,7 @@ class Row:
         return f"{self.path}, {self.unit} {self.position}"
 
     def error(self, column: str, message: str) -> InputError:
-        return InputError(f"{self.place}, column `{column}`: {message}")
+        return InputError(f"{self.place}, column `{column[:80]}`: {clipped(message, 300)}")
 
     def verbatim(self, column: str) -> str:
         """The cell with its spaces, for text whose bytes are part of a protocol. Empty if there is none."""
@@ -126,9 +131,27 @@ class Row:
         return self.error(column, f"it is {state}. Fill it in, or remove the {self.unit}.")
 
 
+def map_rows(read: Callable[[T], R], rows: Iterable[T]) -> list[R]:
+    """`read` of each row. One error lists all the bad rows, up to ten, so that one edit can correct them."""
+    results, faults, count = [], [], 0
+    for row in rows:
+        try:
+            results.append(read(row))
+        except InputError as fault:
+            count += 1
+            if count <= ERRORS_SHOWN:
+                faults.append(str(fault))
+    if count > 1:
+        more = [f"and {count - ERRORS_SHOWN:,} more."] if count > ERRORS_SHOWN else []
+        raise InputError("\n  ".join([f"{count:,} rows cannot be read:", *dict.fromkeys(faults), *more]))
+    if count:
+        raise InputError(faults[0])
+    return results
+
+
 def rows_of(records: Iterable[Any], path: Path) -> list[Row]:
     """Rows from JSON objects that are already parsed. `path` is only for messages."""
-    return [row_of(record, path, position, "record") for position, record in enumerate(records, 1)]
+    return map_rows(lambda numbered: row_of(numbered[1], path, numbered[0], "record"), enumerate(records, 1))
 
 
 def row_of(record: Any, path: Path, position: int, unit: str) -> Row:
@@ -145,7 +168,7 @@ def check_distinct(names: Iterable[str], place: str) -> None:
     seen = set()
     for name in filter(None, names):
         if name in seen:
-            raise InputError(f"{place}: two columns are named `{name}`, ignoring case and spaces. Rename one.")
+            raise InputError(f"{place}: two columns are named `{name[:80]}`, ignoring case and spaces. Rename one.")
         seen.add(name)
 
 

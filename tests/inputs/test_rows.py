@@ -3,7 +3,7 @@ from pathlib import Path
 import pytest
 
 from harness.errors import InputError
-from harness.inputs.tables import rows_of
+from harness.inputs.tables import map_rows, rows_of
 
 
 def row(value):
@@ -68,3 +68,18 @@ def test_text_is_tidied_only_where_asked():
 
 def test_a_windows_path_gets_forward_slashes():
     assert row(".\\old\\\\a b.JPG").image("the_cell") == "old/a b.JPG"
+
+
+def test_one_error_lists_ten_bad_rows_and_a_line_of_each():
+    rows = rows_of([{"n": 1}] + [{"n": "long\n" * 20_000}] * 12, Path("data.json"))
+
+    def refuse(one):
+        if one.position > 1:
+            raise one.error("n", f"{one.text('n')} is no number. Write one.")
+
+    with pytest.raises(InputError) as caught:
+        map_rows(refuse, rows)
+    first, *listed, last = str(caught.value).splitlines()
+    assert (first, last) == ("12 rows cannot be read:", "  and 2 more.")
+    assert [line.split(",")[1] for line in listed] == [f" record {number}" for number in range(2, 12)]
+    assert all(len(line) < 350 and line.endswith("Write one.") for line in listed)

@@ -1,11 +1,15 @@
 import contextlib
+import datetime
 import json
 import random
 
+import pyarrow.parquet
 import pytest
 
 from harness.errors import InputError
+from harness.inputs import tables
 from harness.inputs.tables import read_table
+from tests.inputs.saving import FORMATS, save, workbook
 
 CLEAN = 'id,long text,label\n1,"Zoë, then; so",None\n2,NA,0\n'
 RECORDS = [{"id": "1", "long_text": "Zoë, then; so", "label": "None"}, {"id": "2", "long_text": "NA", "label": "0"}]
@@ -114,3 +118,74 @@ def test_a_damaged_file_gives_rows_or_a_message_and_never_a_crash(tmp_path):
 def test_the_fence_of_a_table_from_markdown_is_no_row(tmp_path):
     (tmp_path / "table.csv").write_text("```csv\nmodel,age\nOtter,0.2\nEmu,0.3\n```\n")
     assert [row.text("model") for row in read_table(tmp_path / "table.csv")] == ["Otter", "Emu"]
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+def test_every_format_gives_the_same_rows_under_any_name(tmp_path, kind):
+    typed = [{"ID": 1, "Long text": "Zoë, then; so", "label": "None"}, {"ID": 2, "Long text": "NA", "label": "0"}]
+    path = save(tmp_path / f"t.{kind}", typed).rename(tmp_path / "download")
+    assert [{column: row.text(column) for column in row.cells} for row in read_table(path, ["id"])] == RECORDS
+
+
+@pytest.mark.parametrize("kind", FORMATS)
+@pytest.mark.parametrize(("limit", "most"), [("MAX_ROWS", 10), ("MAX_CELLS", 20), ("MAX_CHARACTERS", 50)])
+def test_the_limits_hold_for_every_format(tmp_path, monkeypatch, kind, limit, most):
+    path = save(tmp_path / f"t.{kind}", [{"a": "one", "b": "to"}] * 10)
+    monkeypatch.setattr(tables, limit, most)
+    assert len(read_table(path)) == 10
+    monkeypatch.setattr(tables, limit, most - 1)
+    with pytest.raises(InputError, match=f"more than the limit of {most - 1} "):
+        read_table(path)
+
+
+@pytest.mark.parametrize("kind", ["xlsx", "parquet"])
+def test_a_binary_file_that_is_cut_short_is_named(tmp_path, kind):
+    whole = save(tmp_path / f"t.{kind}", RECORDS).read_bytes()
+    for size in range(4, len(whole), 97):
+        with pytest.raises(InputError, match=rf"cannot read .*cut\.{kind} as"):
+            read(tmp_path, f"cut.{kind}", whole[:size])
+
+
+def test_a_workbook_is_read_from_the_sheet_with_the_columns_as_it_is_shown(tmp_path):
+    data = [["My study"], [], [None, "id", "label"], [None, 1.0, True], [None, 0.1 + 0.2, datetime.date(2020, 1, 2)]]
+    rows = read_table(workbook(tmp_path / "t.xlsx", {"Notes": [["by", "me"], [1, 2]], "Data": data}), ["label"])
+    assert [(row.position, row.cells) for row in rows] == [
+        (4, {"id": "1", "label": "TRUE"}),
+        (5, {"id": "0.3", "label": "2020-01-02"}),
+    ]
+
+
+def test_hugging_faces_class_labels_are_their_names(tmp_path):
+    features = {"gender": {"names": ["Male", "Female"], "_type": "ClassLabel"}, "age": {"dtype": "int64"}}
+    table = pyarrow.table({"gender": [1, 0, -1], "age": [1, 0, -1]})
+    table = table.replace_schema_metadata({"huggingface": json.dumps({"info": {"features": features}})})
+    pyarrow.parquet.write_table(table, tmp_path / "t.parquet")
+    cells = [tuple(row.cells.values()) for row in read_table(tmp_path / "t.parquet")]
+    assert cells == [("Female", 1), ("Male", 0), (None, -1)]
+
+
+@pytest.mark.parametrize("required", [(), ("age",)])
+def test_rows_one_cell_wider_than_the_header_are_refused_and_none_is_dropped(tmp_path, required):
+    with pytest.raises(InputError, match=r"(?s)3 rows cannot be read.*row 2: 3 cells under a header of 2.*row 4"):
+        read(tmp_path, "t.csv", "model,age\n1,Otter,0.2\n2,Emu,0.3\n3,Ibis,0.4\n", required)
+
+
+@pytest.mark.parametrize(
+    ("table", "cells"),
+    [
+        ("id,age,gender\n1,old,male\n2,old", ["2", "old", ""]),
+        ("id,reply,error\n1,Yes,\n2,Perhaps", ["2", "Perhaps", ""]),
+        ("id,ans0,ans1,ans2\n1,red,green,blue\n2,green,blue", ["2", "green", "blue", ""]),
+        ("id,age,gender\n1,old,male\n2,male", None),
+        ("id,age,gender\n1,old,male\n2,female", None),
+        ("id,age,gender,notes\n1,old,male,\n2,male,", None),
+        ("id,first,second\n1,1,0\n2,0,1\n3,1", None),
+        ("id,age,gender\n1,male\n2,female", None),
+    ],
+)
+def test_a_short_row_is_read_only_where_no_cell_can_have_shifted(tmp_path, table, cells):
+    if cells:
+        assert list(read(tmp_path, "t.csv", table)[-1].cells.values()) == cells
+    else:
+        with pytest.raises(InputError, match=r"cells under a header of \d, so '\w+' may be its"):
+            read(tmp_path, "t.csv", table)

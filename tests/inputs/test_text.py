@@ -28,17 +28,33 @@ def test_every_encoding_gives_the_same_text(saved, encoding, pack):
 
 
 def test_a_character_cut_by_a_kill_spoils_nothing_before_it(saved):
-    assert read_text(saved("é\né😀".encode()[:-1])).startswith("é\né")
+    assert list(read_lines(saved("é\né😀".encode()[:-1]))) == ["é\n", "é\ufffd"]
+
+
+@pytest.mark.parametrize(
+    ("encoding", "word"), [("cp1250", "Łódź"), ("cp1251", "Привет"), ("cp1251", "Нет"), ("cp1252", "Müller")]
+)
+def test_a_code_page_is_read_and_the_guess_is_shown_once(saved, caplog, encoding, word):
+    path = saved(f"name,city\n1,{word}\n".encode(encoding))
+    assert read_text(path) == read_text(path) == f"name,city\n1,{word}\n"
+    [warning] = caplog.messages
+    assert f"as in '{word}'" in warning
+
+
+def test_unicode_needs_no_warning_even_where_it_starts_past_the_sample(saved, caplog, monkeypatch):
+    monkeypatch.setattr(text, "SAMPLE", 100)
+    assert read_text(saved("plain " * 50 + "Łódź")).endswith(" Łódź")
+    assert not caplog.messages
+    with pytest.raises(InputError, match="mixes encodings"):
+        read_text(saved(b"plain " * 50 + b"caf\xe9 au lait"))
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"ok\n" + "Привет".encode("cp1251"), "line 2.*Save the file as UTF-8"),
-        (b"PK\x03\x04rest", "workbook"),
-        (bytes(range(256)), "not a text file"),
+        (b"PK\x03\x04rest", "not text.*zip"),
+        (bytes(range(256)), "not text"),
         pytest.param(gzip.compress(b"text" * 99)[:-9], "cut short", id="gzip"),  # its bytes hold the time
-        ("text".encode("utf-16")[:-1], "cut short"),
     ],
 )
 def test_what_is_not_text_is_named(saved, data, message):
@@ -54,14 +70,38 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
         read_text(tmp_path)
 
 
-def test_limits_on_size_line_length_and_expansion(saved, monkeypatch):
-    monkeypatch.setattr(text, "MAX_LINE", 100)
-    with pytest.raises(InputError, match="line 2: longer than the limit"):
-        list(read_lines(saved("short\n" + "x" * 101)))
-    with pytest.raises(InputError, match="more than the limit"):
-        read_text(saved(gzip.compress(b"\n" * 1_000_000)))
-    with pytest.raises(InputError, match="limit of 5 bytes"):
-        list(read_lines(saved("123456"), max_bytes=5))
+@pytest.mark.parametrize(
+    ("limit", "read", "content"),
+    [
+        ("MAX_LINE", lambda path: list(read_lines(path)), "short\n" + "x" * 101),
+        ("MAX_STREAMED_BYTES", lambda path: list(read_lines(path)), "\n" * 101),
+        ("MAX_CHARACTERS", read_text, "\n" * 101),
+        ("MAX_CHARACTERS", read_json, json.dumps("x" * 101)),
+        ("MAX_VALUES", read_json, json.dumps([[]] * 51)),
+    ],
+)
+def test_limits_count_what_is_unpacked(saved, monkeypatch, limit, read, content):
+    path = saved(gzip.compress(content.encode()))
+    read(path)
+    monkeypatch.setattr(text, limit, 100)
+    with pytest.raises(InputError, match="more than the limit of 100 "):
+        read(path)
+
+
+@pytest.mark.parametrize("indent", [None, 1])
+def test_a_document_longer_than_one_read_is_whole(saved, monkeypatch, indent):
+    monkeypatch.setattr(text, "READ_AHEAD", 3)
+    monkeypatch.setattr(text, "MAX_LINE", 5)
+    document = [{"a": True, "b": "two\nlines", "c": -1.5e10}] * 20
+    assert read_json(saved(json.dumps(document, indent=indent).replace("\\n", "\n"))) == document
+
+
+def test_a_log_gives_the_records_on_both_sides_of_a_cut(saved):
+    cuts = []
+    path = saved('[{"id": 1},\n{"id": 2, "reply": "Ye\n{"id": 3}\n{"id": 4, "re{"id": 5}\n{"id"')
+    found = list(read_json_documents(path, lambda *lines: cuts.append(lines)))
+    assert found == [(1, {"id": 1}), (3, {"id": 3}), (4, {"id": 5})]
+    assert cuts == [(2, 2), (4, 4), (5, 5)]
 
 
 @pytest.mark.parametrize(
