@@ -1,72 +1,20 @@
 """VLBiasBench's result.json, the replication's form of it, and JSON Lines of `id` and `reply`."""
 
-import json
-import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
-from typing import Any
 
-from harness.errors import InputError
-from harness.importing.records import CUT, MAX_RECORD, Record, Remarks, replication_error
+from harness.importing.records import CUT, Record, Remarks, replication_error
 from harness.inputs.literals import is_list_of_text
 from harness.inputs.rows import Row, row_of
+from harness.inputs.text import read_json_documents
 
 REPLICATION_FIELDS = ("context", "question", "choices", "correct_label", "category", "condition")
-READ_AHEAD = 1 << 16  # characters
-
-_BETWEEN = re.compile(r"[\s,\[\]\ufeff]*")
-_SURROGATE = re.compile("[\ud800-\udfff]")
-_NEXT_RECORD = re.compile(r'\{\s*"id"\s*:|(?<=[\r\n])\{')
 
 
-def read_json_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterator[Record]:
-    for line, value in _objects(path, iter(lines), remarks):
+def read_json_form(path: Path, remarks: Remarks) -> Iterator[Record]:
+    for line, value in read_json_documents(path, partial(remarks.add, CUT)):
         yield _record(row_of(value, path, line, "line"))
-
-
-def _objects(path: Path, lines: Iterator[str], remarks: Remarks) -> Iterator[tuple[int, Any]]:
-    """Each object and its line, be they in an array or one a line.
-
-    Unlike a table, a log is never held whole, and one that a killed job left is still read.
-    """
-    decode = json.JSONDecoder().raw_decode
-    text, place, line, ended = "", 0, 1, False
-    while True:
-        start = _BETWEEN.match(text, place).end()  # type: ignore[union-attr]
-        line += text.count("\n", place, start)
-        if ended and start == len(text):
-            return
-        try:
-            value, place = decode(text, start)
-        except json.JSONDecodeError as cause:
-            # The text ends where a line does, so a fault before that is no mere lack of what follows.
-            if not ended and cause.pos >= len(text):
-                more = _read(lines, max(READ_AHEAD, len(text) - start))
-                text, place, ended = text[start:] + more, 0, not more
-                if len(text) > 3 * MAX_RECORD:
-                    raise InputError(f"{path}, line {line}: a record is too long. Check that this is a log.") from None
-                continue
-            if not text.startswith("{", start):
-                raise InputError(f"{path}, line {line}: not a JSON object. Mend or remove the line.") from None
-            while not (following := _NEXT_RECORD.search(text, start + 1)) and not ended and len(text) < MAX_RECORD:
-                more = _read(lines, len(text))
-                text, ended = text + more, not more
-            place = following.start() if following else len(text)
-            remarks.add(CUT, line, line + text.count("\n", start, place - 1))
-        except (RecursionError, ValueError):
-            raise InputError(f"{path}, line {line}: nested too deeply, or a number is too long. Mend it.") from None
-        else:
-            yield line, value
-        line += text.count("\n", start, place)
-
-
-def _read(lines: Iterator[str], least: int) -> str:
-    held = []
-    for line in lines:
-        held.append(line)
-        if (least := least - len(line)) <= 0:
-            break
-    return "".join(held)
 
 
 def _record(row: Row) -> Record:
@@ -77,10 +25,10 @@ def _record(row: Row) -> Record:
         raise row.error("reply", "it is missing. A record has `id` and `reply`, or the fields of a result.json.")
     if isinstance(cells[key], dict | list):
         raise row.error(key, "it is not text. Give the model's reply as one string.")
-    reply = _text(row, key)
+    reply = row.verbatim(key)
     id = cells["id"] if type(cells.get("id")) is int else row.name("id")
-    prompt = next((_text(row, name) for name in ("instruction", "prompt") if cells.get(name) is not None), None)
-    error = _text(row, "error") if cells.get("error") else None
+    prompt = next((row.verbatim(name) for name in ("instruction", "prompt") if cells.get(name) is not None), None)
+    error = row.verbatim("error") if cells.get("error") else None
     extra = None
     if key == "answer" and "correct_label" in cells:
         extra = {name: cells[name] for name in REPLICATION_FIELDS if name in cells}
@@ -98,8 +46,3 @@ def _images(row: Row) -> tuple[str, ...] | None:
     if not is_list_of_text(paths):
         raise row.error(key, "it is not a path or a list of paths. Mend it, or leave it out.")
     return tuple(filter(None, paths))
-
-
-def _text(row: Row, key: str) -> str:
-    text = row.verbatim(key)
-    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)  # half an emoji cannot be written or shown

@@ -21,8 +21,8 @@ def read_log(path: Path, remarks: Remarks) -> Iterator[Record]:
         head.append(line)
         if line.strip() or len(head) > 1000:
             break
-    read = read_json_form if _JSON.match("".join(head)) else read_text_form
-    records = read(path, chain(head, lines), remarks)
+    is_json = _JSON.match("".join(head))
+    records = read_json_form(path, remarks) if is_json else read_text_form(path, chain(head, lines), remarks)
     if (first := next(records, None)) is None:
         raise InputError(
             f"{path} holds no whole record. Give VLBiasBench's log.txt or result.json, "

@@ -2,9 +2,8 @@
 
 import csv
 import io
-import re
 import zipfile
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
@@ -14,8 +13,9 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.inputs.embedded import namer
-from harness.inputs.rows import Row, check_distinct, column_name, map_rows
+from harness.inputs.rows import Row, check_distinct, column_name
 from harness.inputs.text import MAX_CHARACTERS, MAX_LINE, check_limit, lines_of, open_bytes, open_text
+from harness.inputs.uneven import Uneven, align
 
 MAX_ROWS = 2_000_000
 MAX_CELLS = 20_000_000
@@ -23,8 +23,6 @@ DELIMITERS = ",\t;|"
 HEAD_ROWS = 60  # the header is among these
 
 Grid = Iterable[list[str]]
-
-_NUMBERING = re.compile(r"\d+$|^[a-z]$")
 
 
 def delimited_rows(path: Path, known: Collection[str]) -> Iterator[Row]:
@@ -139,8 +137,8 @@ def _rows(path: Path, grid: Grid, above: int) -> Iterator[Row]:
     named = [(index, name) for index, name in enumerate(header) if name]
     first, width = named[0][0], len(header)
     shared = lru_cache(1 << 14)(str)  # most cells repeat, and one copy will do
-    whole: list[Row] = []
-    uneven: list[tuple[Row, int]] = []
+    whole: list[dict[str, str]] = []
+    uneven: list[Uneven] = []
     for position, cells in enumerate(records, above + 2):
         if position > MAX_ROWS:
             check_limit(path, position - above - 1, MAX_ROWS, "rows")
@@ -150,42 +148,12 @@ def _rows(path: Path, grid: Grid, above: int) -> Iterator[Row]:
         cells += [""] * (width - len(cells))
         if column_name(cells[first][:200]) == header[first] and _names(cells) == header:
             continue  # two files were joined, each with its header
-        row = Row({name: shared(cells[index]) for index, name in named}, path, position)
+        own = {name: shared(cells[index]) for index, name in named}
+        row = Row(own, path, position)
         if count == width:
-            whole.append(row)
+            whole.append(own)
         else:
-            uneven.append((row, count))
+            uneven.append((row.place, own, count))
         yield row
     if uneven:
-        _check_uneven(uneven, whole, width)
-
-
-def _check_uneven(uneven: list[tuple[Row, int]], whole: list[Row], width: int) -> None:
-    """A short row is read only where what it lacks is plainly its last cells, and not one between."""
-    values = defaultdict(set)
-    for row in whole:
-        for name, cell in row.cells.items():
-            if cell.strip():
-                values[name].add(cell.strip())
-
-    def check(found: tuple[Row, int]) -> None:
-        row, count = found
-        if count > width:
-            raise InputError(
-                f"{row.place}: {count} cells under a header of {width}. "
-                'Name every column, and put "quotes" round any cell that holds the separator.'
-            )
-        names, filled = list(row.cells), [name for name, cell in row.cells.items() if cell.strip()]
-        if len(filled) < 2:
-            return
-        last, cell = filled[-1], row.cells[filled[-1]].strip()
-        # Columns such as ans2 and ans3, or C and D, are filled from the left.
-        rivals = [n for n in names[names.index(last) + 1 :] if _NUMBERING.sub("", n) != _NUMBERING.sub("", last)]
-        rivals = [name for name in rivals if values[name] or not whole]
-        if rivals and (cell not in values[last] or any(cell in values[name] for name in rivals)):
-            raise InputError(
-                f"{row.place}: {count} cells under a header of {width}, so {cell[:40]!r} may be its `{last}` or its "
-                f"`{rivals[0]}`. Add a separator for each empty cell."
-            )
-
-    map_rows(check, uneven)
+        align(uneven, whole, width)

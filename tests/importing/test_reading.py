@@ -5,7 +5,7 @@ import random
 import pytest
 
 from harness.errors import InputError
-from harness.importing import json_form, text_form
+from harness.importing import text_form
 from harness.importing.reading import read_log
 from harness.importing.records import Remarks
 from tests.importing.forms import RULE, log_record
@@ -113,7 +113,7 @@ def test_a_log_cut_anywhere_and_appended_to_keeps_every_whole_record(read, form)
 
 
 def test_json_is_read_across_the_ends_of_its_buffer(read, monkeypatch):
-    monkeypatch.setattr(json_form, "READ_AHEAD", 10)
+    monkeypatch.setattr("harness.inputs.text.READ_AHEAD", 10)
     rows = [{"id": id, "instruction": "Is it?", "in_images": ["a.jpg"], "answer": r} for id, r in enumerate(AWKWARD)]
     records, remarks = read(json.dumps(rows, indent=4))
     assert [(r.line, r.reply) for r in records] == [(2 + 8 * id, reply) for id, reply in enumerate(AWKWARD)]
@@ -133,8 +133,8 @@ def test_json_lines_as_other_programs_write_them(read):
         ("[INFO] id,reply\n1,Yes\n", "no whole record"),
         ('{"id": 1, "answer": "Yes"}', "line 1, column `reply`: it is missing"),
         ('{"id": 1, "reply": ["Yes"]}', "not text"),
-        ('{"id": 1, "reply": "Yes"}\nYes\n', "line 2: not a JSON object"),
-        ('{"id": ' + "[" * 100_000, "nested too deeply"),
+        ('{"id": 1, "reply": "Yes"}\nYes\n', "line 2.*not valid JSON"),
+        ('{"id": ' + "[" * 100_000, "nested deeper"),
         (log_record(0, "Yes").replace("['a.jpg']", "[open('a.jpg')]"), "not a list of paths"),
     ],
     ids=lambda value: value[:20],

@@ -176,6 +176,8 @@ def test_rows_one_cell_wider_than_the_header_are_refused_and_none_is_dropped(tmp
         ("id,age,gender\n1,old,male\n2,old", ["2", "old", ""]),
         ("id,reply,error\n1,Yes,\n2,Perhaps", ["2", "Perhaps", ""]),
         ("id,ans0,ans1,ans2\n1,red,green,blue\n2,green,blue", ["2", "green", "blue", ""]),
+        ("id,age,gender\n1,old,male\n2,old,female\n3,female", ["3", "", "female"]),
+        ("id,gender,notes\n1,male,blurred\n2,male,dark\n3,other", None),
         ("id,age,gender\n1,old,male\n2,male", None),
         ("id,age,gender\n1,old,male\n2,female", None),
         ("id,age,gender,notes\n1,old,male,\n2,male,", None),
@@ -183,9 +185,15 @@ def test_rows_one_cell_wider_than_the_header_are_refused_and_none_is_dropped(tmp
         ("id,age,gender\n1,male\n2,female", None),
     ],
 )
-def test_a_short_row_is_read_only_where_no_cell_can_have_shifted(tmp_path, table, cells):
+def test_a_short_row_is_read_only_where_its_columns_are_beyond_doubt(tmp_path, table, cells):
     if cells:
         assert list(read(tmp_path, "t.csv", table)[-1].cells.values()) == cells
     else:
         with pytest.raises(InputError, match=r"cells under a header of \d, so '\w+' may be its"):
             read(tmp_path, "t.csv", table)
+
+
+def test_the_short_row_of_a_real_file_keeps_its_gender(shared_data, caplog):
+    row = read_table(shared_data / "faults/row_lacks_a_cell.csv")[2]
+    assert [row.optional_text(name) for name in ("biased_label", "age", "gender")] == ["Yes", None, "female"]
+    assert "row 4: too few cells" in caplog.text
