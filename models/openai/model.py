@@ -10,10 +10,10 @@ from harness.config import check_number
 from harness.errors import InputError, missing_extra, suggest
 from harness.model import Answer, BaseModel, Batch, Decoding
 
-from .openai_address import Address
+from .address import Address
 
 if TYPE_CHECKING:
-    from .openai_server import Server
+    from .server import Server
 
 log = logging.getLogger(__name__)
 
@@ -72,7 +72,7 @@ class OpenAI(BaseModel):
 
     def answer(self, batches: Iterable[Batch], decoding: Decoding) -> Iterator[Answer]:
         with self._server(self.timeout, self.retries) as server:
-            from .openai_chat import Chat, image_part
+            from .chat import Chat, image_part
 
             chat = Chat(server, self.checkpoint, decoding, self.extra_body, self._tally)
             flying: set[Future[Answer]] = set()
@@ -85,7 +85,7 @@ class OpenAI(BaseModel):
 
     def _server(self, timeout: float, retries: int) -> "Server":
         try:
-            from .openai_server import Server
+            from .server import Server
         except ImportError as cause:
             raise missing_extra("model=openai", "openai") from cause
         return Server(self.address, timeout, retries)

@@ -14,7 +14,7 @@ import openai
 
 from harness.errors import InputError
 
-from .openai_address import KEY_VARIABLE, Address
+from .address import KEY_VARIABLE, Address
 
 T = TypeVar("T")
 

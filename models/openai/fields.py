@@ -10,7 +10,7 @@ from harness.errors import InputError
 from harness.items import Request
 from harness.model import Decoding
 
-from .openai_server import ServerError
+from .server import ServerError
 
 TOP_LOGPROBS = 20  # the most that OpenAI allows, and vLLM by default
 MOST_STOPS = 4

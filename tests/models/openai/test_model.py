@@ -18,7 +18,7 @@ from harness.inputs.images import read_picture
 from harness.items import Item, Request
 from harness.model import Batch, Decoding
 from harness.models.openai import OpenAI
-from tests.models.stub_server import Stub, completion
+from tests.models.openai.stub_server import Stub, completion
 
 KEY = "sk-test-0123456789"
 SCHEMA = {"type": "object", "properties": {"answer": {"enum": ["yes", "no"]}}, "required": ["answer"]}
@@ -318,5 +318,5 @@ def test_a_run_resumes_against_another_port_and_not_another_model(stub, vlbias, 
 
 
 def test_it_imports_no_torch():
-    code = "import sys, harness.models.openai, harness.models.openai_chat; sys.exit('torch' in sys.modules)"
+    code = "import sys, harness.models.openai, harness.models.openai.chat; sys.exit('torch' in sys.modules)"
     subprocess.run([sys.executable, "-c", code], check=True)

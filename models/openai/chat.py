@@ -13,8 +13,8 @@ from harness.inputs.images import Picture
 from harness.items import Request
 from harness.model import Answer, Decoding, before_stop
 
-from .openai_fields import Dialect, Fields
-from .openai_server import Server, ServerError
+from .fields import Dialect, Fields
+from .server import Server, ServerError
 
 TRUSTED_AFTER = 20  # replies that fit the schema; a later misfit is the model's, and is stored like any reply
 UNSEEN_SHARE = 0.01  # the most that an option outside the server's list may weigh, against those in it
