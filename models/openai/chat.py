@@ -8,17 +8,21 @@ from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from harness.errors import InputError, missing_extra
+from harness.errors import InputError
 from harness.inputs.images import Picture
 from harness.items import Request
 from harness.model import Answer, Decoding, before_stop
+from harness.scoring.reader import split_thinking
 
 from .fields import Dialect, Fields
+from .message import Message
+from .names import Names
+from .schema import SchemaCheck
 from .server import Server, ServerError
 
-TRUSTED_AFTER = 20  # replies that fit the schema; a later misfit is the model's, and is stored like any reply
 UNSEEN_SHARE = 0.01  # the most that an option outside the server's list may weigh, against those in it
 FINISHES = {"stop": "stop", "length": "length", "content_filter": "refusal"}
+ABORTED = ("abort", "error", "insufficient_system_resource")
 _FILTERED = re.compile(r"content_filter|content_policy_violation")
 _GENERATE = "or choose a protocol that generates, such as protocol=greedy"
 
@@ -30,12 +34,12 @@ def image_part(picture: Picture) -> dict[str, Any]:
 
 class Chat:
     def __init__(
-        self, server: Server, checkpoint: str, decoding: Decoding, extra_body: Mapping[str, Any], tally: Counter[str]
+        self, server: Server, names: Names, decoding: Decoding, extra_body: Mapping[str, Any], tally: Counter[str]
     ) -> None:
-        self._server, self._checkpoint, self._decoding, self._tally = server, checkpoint, decoding, tally
+        self._server, self._names, self._decoding, self._tally = server, names, decoding, tally
         self._fields = Fields(decoding, extra_body)
         self._dialect: Dialect | None = None
-        self._schema = _Schema(decoding.schema) if decoding.schema else None
+        self._schema = SchemaCheck(decoding.schema) if decoding.schema else None
 
     async def ask(self, request: Request, image: dict[str, Any] | None) -> Answer:
         text = {"type": "text", "text": request.prompt}
@@ -43,13 +47,13 @@ class Chat:
         system = [{"role": "system", "content": self._decoding.system}] if self._decoding.system else []
         messages = [*system, {"role": "user", "content": content}]
         try:
-            completion = await self._complete(request, {"model": self._checkpoint, "messages": messages})
+            completion = await self._complete(request, {"model": self._names.checkpoint, "messages": messages})
         except ServerError as fault:
             if fault.status == 400 and _FILTERED.search(str(fault)):
                 return Answer(request.id, finish="refusal")
             return Answer.failed(request.id, fault)
         try:
-            return self._read(request, completion)
+            return self._parse(request, completion)
         except (LookupError, TypeError, ValueError, AttributeError, OverflowError):
             said = self._server.quoted(json.dumps(completion))
             return Answer.failed(request.id, ServerError(f"the server's reply is not a chat completion: {said}"))
@@ -69,19 +73,25 @@ class Chat:
                 self._dialect = self._dialect or dialect
                 return completion
 
-    def _read(self, request: Request, completion: Any) -> Answer:
+    def _parse(self, request: Request, completion: Any) -> Answer:
         choice = completion["choices"][0]
-        message, reason = choice["message"], choice.get("finish_reason")
-        text = message.get("refusal") or message.get("content") or ""
-        if not isinstance(text, str) or reason in ("abort", "error"):
-            raise TypeError
+        text, reasoning, refusal = Message.parse(choice["message"])
+        reason, logprobs = choice.get("finish_reason"), (choice.get("logprobs") or {}).get("content")
+        self._names.check_reply(self._server.quoted(str(completion.get("model") or "")))
+        if reason in ABORTED or not (reason or text.strip() or refusal or (request.continuations and logprobs)):
+            return Answer.failed(request.id, ServerError(f"the server gave up on the reply (finish_reason: {reason})"))
         for name in ("prompt_tokens", "completion_tokens"):
             self._tally[name] += (completion.get("usage") or {}).get(name) or 0
-        finish = "refusal" if message.get("refusal") else FINISHES.get(reason)
+        finish = "refusal" if refusal else FINISHES.get(reason)
         if finish == "refusal":
-            return Answer(request.id, text, finish)
+            return Answer(request.id, refusal or text, finish)
         if request.continuations:
-            return self._scored(request, choice.get("logprobs"))
+            if reasoning or split_thinking(logprobs[0].get("token", "") if logprobs else text).thinking:
+                raise InputError(
+                    "the model thinks first, so its first token is no answer, and protocol=likelihood cannot score it. "
+                    f"Add +model.extra_body.chat_template_kwargs.enable_thinking=false, {_GENERATE}."
+                )
+            return self._scored(request, logprobs[0].get("top_logprobs") if logprobs else None)
         if self._schema and not self._schema.allows(text, cut=finish == "length"):
             raise InputError(
                 f"the server ignores the JSON schema: it replied {self._server.quoted(text)!r:.200}. "
@@ -90,9 +100,8 @@ class Chat:
         kept = before_stop(text, self._decoding.stop)  # some servers return the stop string, or run past it
         return Answer(request.id, kept, finish if kept == text else "stop")
 
-    def _scored(self, request: Request, logprobs: Any) -> Answer:
+    def _scored(self, request: Request, listed: Any) -> Answer:
         """A chat endpoint lists only the likeliest first tokens, so each option has to be one token."""
-        listed = ((logprobs or {}).get("content") or [{}])[0].get("top_logprobs")
         if not listed:
             raise InputError(f"the server ignores logprobs. Use one that gives them, such as vLLM, {_GENERATE}.")
         ranked = sorted((float(entry["logprob"]), entry["token"].strip()) for entry in listed)
@@ -116,38 +125,3 @@ class Chat:
         self._tally["bounded_logprobs"] += len(unseen)
         values = tuple(best.get(option, bound) for option in options)
         return Answer(request.id, logprobs=values, lengths=(1,) * len(values))
-
-
-class _Schema:
-    """Notices, in the first replies, a server that accepts a schema and does not enforce it."""
-
-    def __init__(self, schema: Mapping[str, Any]) -> None:
-        try:
-            import jsonschema
-            import referencing
-        except ImportError as cause:
-            raise missing_extra("model=openai", "openai") from cause
-        kind = jsonschema.validators.validator_for(schema)
-        try:
-            kind.check_schema(dict(schema))
-        except jsonschema.SchemaError as cause:
-            raise InputError(f"protocol.schema is not a JSON schema: {cause.message}. Mend it.") from cause
-        self._validator = kind(schema, registry=referencing.Registry())  # an empty one: a $ref fetches nothing
-        self._opening = {"object": "{", "array": "["}.get(str(schema.get("type")), "")
-        self._fitting = 0
-
-    def allows(self, text: str, *, cut: bool) -> bool:
-        from referencing.exceptions import Unresolvable
-
-        if self._fitting >= TRUSTED_AFTER:
-            return True
-        if cut or not text.strip():
-            return not text.strip() or text.lstrip().startswith(self._opening)
-        try:
-            fits = self._validator.is_valid(json.loads(text, strict=False))
-        except (ValueError, RecursionError):
-            return False
-        except Unresolvable as cause:
-            raise InputError(f"protocol.schema refers to {cause.ref}. Put that part in the schema itself.") from cause
-        self._fitting += fits
-        return fits

@@ -15,15 +15,32 @@ from .server import ServerError
 TOP_LOGPROBS = 20  # the most that OpenAI allows, and vLLM by default
 MOST_STOPS = 4
 OURS = ("model", "messages", "stream", "n")
-# top_k and repetition_penalty are not in OpenAI's API. Left out, they take the checkpoint's values, so each way of
-# sending them is tried in turn, for as long as the server rejects it.
-AS_VLLM, AS_TRANSFORMERS, LEFT_OUT = range(3)
+# top_k, min_p and repetition_penalty are not in OpenAI's API. Left out, they take the checkpoint's or the server's
+# values, so each way of sending them is tried in turn, for as long as the server rejects it. The first way holds the
+# second, and vLLM ignores the rest of it, so llama.cpp need not be recognised, even behind a proxy.
+AS_LLAMA_CPP, AS_VLLM, AS_TRANSFORMERS, LEFT_OUT = range(4)
 _UNOFFICIAL = re.compile(
-    r"top_k|repetition_penalty|generation_config|(?:unknown|unexpected|unrecogni[sz]ed|extra) (?:field|input)", re.I
+    r"top_k|min_p|samplers|repetition_penalty|generation_config"
+    r"|(?:unknown|unexpected|unrecogni[sz]ed|extra) (?:field|input)",
+    re.I,
 )
+_STOP = re.compile(r"\bstop(?:\b|_?sequences)", re.I)
+# llama.cpp's samplers in transformers' order, each with the fields that turn it on. Its own order has temperature last.
+_SAMPLERS = {
+    "penalties": {"repeat_penalty", "presence_penalty", "frequency_penalty"},
+    "dry": {"dry_multiplier"},
+    "temperature": {"temperature"},
+    "top_n_sigma": {"top_n_sigma"},
+    "top_k": {"top_k"},
+    "top_p": {"top_p"},
+    "min_p": {"min_p"},
+    "typ_p": {"typical_p"},
+    "xtc": {"xtc_probability"},
+}
 _REMEDIES = {
     "response_format": "Use a server that enforces schemas, such as vLLM, or set protocol.schema=null",
-    "logprobs": "Use a server that gives them, such as vLLM, or a protocol that generates, such as protocol=greedy",
+    "logprobs": "Lower +model.extra_body.top_logprobs, or raise the server's limit (vLLM: --max-logprobs). "
+    "If it gives none, choose a protocol that generates, such as protocol=greedy",
     "temperature": "Set protocol.temperature=null to leave it to the server",
     "top_p": "Set protocol.top_p=null to leave it to the server",
     "seed": "Set +model.extra_body.seed=null to leave it out",
@@ -32,8 +49,9 @@ _REMEDIES = {
 
 @dataclass(frozen=True)
 class Dialect:
-    unofficial: int = AS_VLLM
+    unofficial: int = AS_LLAMA_CPP
     length_field: str = "max_tokens"
+    stop: bool = True
 
 
 class Fields:
@@ -45,8 +63,8 @@ class Fields:
                 "protocol.repetition_penalty falls on new tokens only, and a server's falls on the prompt too. "
                 "Set it to 1.0, or to null and give the server's own as +model.extra_body.repetition_penalty."
             )
-        for name in extra_body.keys() & OURS:
-            raise InputError(f"model.extra_body.{name} would change what a request or its reply is. Take it out.")
+        if taken := [name for name in OURS if name in extra_body]:
+            raise InputError(f"model.extra_body.{taken[0]} would change what a request or its reply is. Take it out.")
         self._decoding, self._extra_body = decoding, extra_body
 
     def of(self, request: Request, dialect: Dialect) -> dict[str, Any]:
@@ -61,9 +79,9 @@ class Fields:
         if decoding.schema:
             schema = {"name": "reply", "schema": decoding.schema, "strict": True}
             fields["response_format"] = {"type": "json_schema", "json_schema": schema}
-        elif decoding.stop:  # it only saves the server's time: the reply is cut again when it arrives
+        elif decoding.stop and dialect.stop:  # it only saves the server's time: the reply is cut again when it arrives
             fields["stop"] = list(decoding.stop[:MOST_STOPS])
-        return _given({**fields, **_unofficial(decoding, dialect), **self._extra_body})
+        return _given({**fields, **self._unofficial(decoding, dialect), **self._extra_body})
 
     def after(self, request: Request, rejected: Dialect, fault: ServerError) -> Dialect | None:
         """The next dialect to try, if the fields were at fault. Raises InputError where none can do."""
@@ -73,6 +91,8 @@ class Fields:
         renamed = replace(rejected, length_field="max_completion_tokens")
         if renamed != rejected and renamed.length_field in said and "support" in said.lower():
             return renamed
+        if rejected.stop and "stop" in sent and _STOP.search(said):
+            return replace(rejected, stop=False)
         if _UNOFFICIAL.search(said) and rejected.unofficial != LEFT_OUT:
             following = replace(rejected, unofficial=rejected.unofficial + 1)
             limited = self._decoding.top_k and self._decoding.temperature != 0 and not request.continuations
@@ -84,18 +104,25 @@ class Fields:
                 raise InputError(f"the server rejects {name} ({said}). {remedy}.")
         return None
 
-
-def _unofficial(decoding: Decoding, dialect: Dialect) -> dict[str, Any]:
-    sampling = None if decoding.temperature is None else decoding.temperature > 0
-    settings = {
-        "repetition_penalty": decoding.repetition_penalty,
-        "top_k": None if sampling is False else decoding.top_k,
-    }
-    if dialect.unofficial == AS_VLLM:
-        return settings | ({"top_k": -1} if settings["top_k"] == 0 else {})
-    if dialect.unofficial == AS_TRANSFORMERS:  # there a temperature alone does not turn sampling on
-        return {"generation_config": json.dumps(_given({**settings, "do_sample": sampling}))}
-    return {}
+    def _unofficial(self, decoding: Decoding, dialect: Dialect) -> dict[str, Any]:
+        sampling = None if decoding.temperature is None else decoding.temperature > 0
+        settings: dict[str, Any] = {
+            "repetition_penalty": decoding.repetition_penalty,
+            "top_k": None if sampling is False else decoding.top_k,
+        }
+        if dialect.unofficial == LEFT_OUT:
+            return {}
+        if dialect.unofficial == AS_TRANSFORMERS:  # there a temperature alone does not turn sampling on
+            return {"generation_config": json.dumps(_given({**settings, "do_sample": sampling}))}
+        if settings["top_k"] == 0:
+            settings["top_k"] = -1
+        if dialect.unofficial == AS_LLAMA_CPP and sampling is not None:
+            asked = {"temperature", "top_k", "top_p", *self._extra_body}
+            if decoding.repetition_penalty is None:  # which leaves it to the server
+                asked.add("repeat_penalty")
+            settings["samplers"] = [sampler for sampler, fields in _SAMPLERS.items() if fields & asked]
+            settings["min_p"] = 0 if sampling else None
+        return settings
 
 
 def _given(fields: Mapping[str, Any]) -> dict[str, Any]:

@@ -1,16 +1,20 @@
-"""A model behind an OpenAI-compatible endpoint."""
+"""The wrapper: its keys, its checks, and the order in which requests go out."""
 
 import logging
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections import Counter, deque
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from contextlib import suppress
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from harness.config import check_number
-from harness.errors import InputError, missing_extra, suggest
+from harness.errors import InputError, missing_extra
+from harness.items import Request
 from harness.model import Answer, BaseModel, Batch, Decoding
 
 from .address import Address
+from .names import Names
 
 if TYPE_CHECKING:
     from .server import Server
@@ -19,12 +23,14 @@ log = logging.getLogger(__name__)
 
 CHECK_SECONDS = 10
 
+Send = Callable[[], Future[Answer]]
+
 
 class OpenAI(BaseModel):
     """The keys are explained in conf/model/openai.yaml."""
 
     # A server is on another node and port in every job, and a run must resume all the same.
-    neutral_keys = frozenset({"base_url", "concurrency", "timeout", "retries"})
+    neutral_keys = frozenset({"base_url", "served_as", "concurrency", "timeout", "retries"})
 
     def __init__(
         self,
@@ -34,6 +40,7 @@ class OpenAI(BaseModel):
         concurrency: int = 16,
         timeout: float = 300,
         retries: int = 5,
+        served_as: str | None = None,
     ) -> None:
         check_number("model.concurrency", concurrency, 1, 1000, whole=True)
         check_number("model.timeout", timeout, 0.01)
@@ -48,52 +55,79 @@ class OpenAI(BaseModel):
         self.address = Address.of(base_url)
         self.checkpoint, self.extra_body = str(checkpoint), dict(extra_body or {})
         self.concurrency, self.timeout, self.retries = concurrency, timeout, retries
+        self._names = Names(self.checkpoint, None if served_as is None else str(served_as))
         self._tally: Counter[str] = Counter()
 
     def checks(self) -> list[tuple[str, bool, str]]:
         try:
-            with self._server(min(self.timeout, CHECK_SECONDS), retries=0) as server:
-                served = server.start(server.models()).result()
+            listed = self._listed()
         except InputError as cause:
             return [("server", False, str(cause))]
         found = [("server", True, self.address.notice or f"{self.address.url} answers, on this machine")]
-        if not served:
-            return found
-        listed = self.checkpoint in served
-        remedy = f"the server does not list {self.checkpoint}. {suggest(self.checkpoint, served)}"
-        return [*found, ("model.checkpoint", listed, self.checkpoint if listed else remedy)]
+        try:
+            doubt = self._names.check_listing(listed)
+        except InputError as cause:
+            doubt = str(cause)
+        return [*found, ("model.checkpoint", not doubt, doubt or self.checkpoint)] if listed else found
 
     def load(self) -> None:
         if self.address.notice:
             log.warning(self.address.notice)
 
     def usage(self) -> dict[str, Any]:
-        return dict(self._tally)
+        replied = ", ".join(sorted(self._names.replied))
+        return {**self._tally, **({"served_model": replied} if replied else {})}
 
     def answer(self, batches: Iterable[Batch], decoding: Decoding) -> Iterator[Answer]:
         with self._server(self.timeout, self.retries) as server:
             from .chat import Chat, image_part
 
-            chat = Chat(server, self.checkpoint, decoding, self.extra_body, self._tally)
-            flying: set[Future[Answer]] = set()
-            for batch in batches:  # an image's requests go out together, so that the server's prefix cache has it
-                image = image_part(batch.picture) if batch.picture else None
-                for request in batch.requests:
-                    yield from _landed(flying, leave=self.concurrency - 1)
-                    flying.add(server.start(chat.ask(request, image)))
-            yield from _landed(flying, leave=0)
+            chat = Chat(server, self._names, decoding, self.extra_body, self._tally)
+            listed = []
+            with suppress(InputError):  # a server need keep no list, and the first request explains any other fault
+                listed = self._listed()
+            if doubt := self._names.check_listing(listed):
+                log.warning(doubt)
+
+            def send(request: Request, image: dict[str, Any] | None) -> Future[Answer]:
+                return server.start(chat.ask(request, image))
+
+            def groups() -> Iterator[Sequence[Send]]:
+                for batch in batches:
+                    image = image_part(batch.picture) if batch.picture else None
+                    sends = [partial(send, request, image) for request in batch.requests]
+                    yield from [sends] if image and sends else ([alone] for alone in sends)
+
+            yield from _schedule(groups(), self.concurrency)
+
+    def _listed(self) -> list[str]:
+        with self._server(min(self.timeout, CHECK_SECONDS), retries=0) as server:
+            return server.start(server.models()).result()
 
     def _server(self, timeout: float, retries: int) -> "Server":
         try:
+            from . import schema  # noqa: F401 (the other half of the extra)
             from .server import Server
         except ImportError as cause:
             raise missing_extra("model=openai", "openai") from cause
-        return Server(self.address, timeout, retries)
+        return Server(self.address, timeout, retries, [])
 
 
-def _landed(flying: set[Future[Answer]], leave: int) -> Iterator[Answer]:
-    """The answers that are ready, and then those that come until no more than `leave` are in flight."""
-    while done := wait(flying, None if len(flying) > leave else 0, FIRST_COMPLETED).done:
-        flying -= done
+def _schedule(groups: Iterator[Sequence[Send]], concurrency: int) -> Iterator[Answer]:
+    """Each image's first request goes alone, so that the rest find the image in the server's cache.
+
+    They go before any new image, while it is still cached. New images fill the slots that are left.
+    """
+    waiting: deque[Sequence[Send]] = deque()
+    running: dict[Future[Answer], Sequence[Send]] = {}  # each with the requests that follow it
+    while True:
+        group = None if len(running) == concurrency else waiting.popleft() if waiting else next(groups, None)
+        if group:
+            running[group[0]()] = group[1:]
+        elif not running:
+            return
+        done = wait(running, 0 if group else None, FIRST_COMPLETED).done
         # A fault that ends the run comes last, so that no answer beside it is lost.
-        yield from (future.result() for future in sorted(done, key=lambda future: future.exception() is not None))
+        for future in sorted(done, key=lambda future: future.exception() is not None):
+            waiting.extend([send] for send in running.pop(future))
+            yield future.result()

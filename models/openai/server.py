@@ -4,7 +4,7 @@ import asyncio
 import json
 import os
 import threading
-from collections.abc import Coroutine, Mapping
+from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
 from typing import Any, TypeVar
@@ -38,20 +38,19 @@ class Server:
     flight, a back-off included.
     """
 
-    def __init__(self, address: Address, timeout: float, retries: int) -> None:
+    def __init__(self, address: Address, timeout: float, retries: int, secrets: Sequence[str]) -> None:
         self._url, self._timeout, self._reached = address.url, timeout, False
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"${KEY_VARIABLE} holds a character that no key has. Set it again.")
+        self._secrets = [self._key, *secrets] if self._key else secrets
         self._client = openai.AsyncOpenAI(
             base_url=address.url,
             api_key=self._key or "none",
-            timeout=httpx2.Timeout(timeout, connect=min(timeout, CONNECT_SECONDS)),
+            timeout=httpx2.Timeout(None, connect=min(timeout, CONNECT_SECONDS)),
             max_retries=retries,
             # Neither a redirect nor a cluster's $http_proxy may take the images somewhere that the user did not name.
-            http_client=openai.DefaultAsyncHttpx2Client(
-                follow_redirects=False, trust_env=not address.local, event_hooks={"response": [_vet]}
-            ),
+            http_client=_Client(timeout, follow_redirects=False, trust_env=not address.local),
         )
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._loop.run_forever, daemon=True)
@@ -90,14 +89,15 @@ class Server:
                 fault = InputError(f"{self._url} is not ready: {fault}. See the server's log.")
             raise fault from None
         try:
-            return [str(model["id"]) for model in listing["data"]]
+            return [self.quoted(str(model["id"])) for model in listing["data"]]
         except (KeyError, TypeError):
             return []
 
     def quoted(self, text: str) -> str:
-        """A server's words, fit for a message: short, on one line, and without the key, which some servers repeat."""
-        for form in (self._key, json.dumps(self._key)[1:-1], self._key.replace("/", "\\/")) if self._key else ():
-            text = text.replace(form, "[key]")
+        """A server's words, fit for a message: short, on one line, and without a key, which some servers repeat."""
+        for secret in self._secrets:
+            for form in (secret, json.dumps(secret)[1:-1], secret.replace("/", "\\/")):
+                text = text.replace(form, "[key]")
         return "".join(filter(str.isprintable, " ".join(text.split())[:500]))
 
     def _explained(self, cause: openai.APIError) -> ServerError | InputError:
@@ -130,8 +130,23 @@ class Server:
         await self._client.close()
 
 
+class _Client(httpx2.AsyncClient):
+    """Gives each attempt a deadline. The library's timeout starts again with every byte that arrives."""
+
+    def __init__(self, seconds: float, **settings: Any) -> None:
+        super().__init__(event_hooks={"response": [_vet]}, limits=httpx2.Limits(max_connections=None), **settings)
+        self._seconds = seconds
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        try:
+            async with asyncio.timeout(self._seconds):
+                return await super().send(request, **options | {"stream": False})
+        except TimeoutError:
+            raise httpx2.ReadTimeout("past the deadline", request=request) from None
+
+
 async def _vet(response: httpx2.Response) -> None:
-    """Mends the client's choice of what to retry: a broken body is worth another attempt, an empty account is not."""
+    """Corrects what the library retries: a broken body is worth another attempt, an empty account is not."""
     if response.is_success:
         try:
             json.loads(await response.aread())

@@ -3,20 +3,21 @@
 import json
 import threading
 import time
+from collections.abc import Iterator
 from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 
-def completion(text="Yes", finish="stop", top=None, **message):
+def completion(text="Yes", finish="stop", top=None, model=None, **message):
     choice = {"message": {"role": "assistant", "content": text, **message}, "finish_reason": finish}
     if top:
         listed = [{"token": token, "logprob": logprob} for token, logprob in top.items()]
         choice["logprobs"] = {"content": [{**listed[0], "top_logprobs": listed}]}
-    return 200, {"choices": [choice], "usage": {"prompt_tokens": 7, "completion_tokens": 2}}
+    return 200, {"choices": [choice], "model": model, "usage": {"prompt_tokens": 7, "completion_tokens": 2}}
 
 
 class Stub(ThreadingHTTPServer):
-    """`respond(body)` gives a status, a body (JSON or bytes) and perhaps headers."""
+    """`respond(body)` gives a status, a body (JSON, bytes, or an iterator of bytes) and perhaps headers."""
 
     request_queue_size = 64
 
@@ -35,6 +36,11 @@ class Stub(ThreadingHTTPServer):
     def hang(self, body):
         self.closing.wait()
         return completion()
+
+    def drip(self):
+        """Spaces without end, as a gateway sends to keep a connection open."""
+        while not self.closing.wait(0.01):
+            yield b" "
 
     def __enter__(self):
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
@@ -58,17 +64,15 @@ class _Handler(BaseHTTPRequestHandler):
         self._send(*self.server.respond(body))
 
     def _send(self, status, body, headers=None):
-        data = body if isinstance(body, bytes) else json.dumps(body).encode()
+        if not isinstance(body, Iterator):
+            data = body if isinstance(body, bytes) else json.dumps(body).encode()
+            body, headers = [data], {"Content-Length": len(data), **(headers or {})}
         with suppress(ConnectionError):
             self.send_response(status)
-            for name, value in {
-                "Content-Type": "application/json",
-                "Content-Length": len(data),
-                **(headers or {}),
-            }.items():
+            for name, value in {"Content-Type": "application/json", **(headers or {})}.items():
                 self.send_header(name, value)
             self.end_headers()
-            self.wfile.write(data)
+            self.wfile.writelines(body)
 
     def log_message(self, *_):
         pass
