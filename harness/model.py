@@ -44,6 +44,7 @@ class Answer:
     error: str | None = None
     logprobs: tuple[float, ...] | None = None  # of each continuation, summed over its tokens
     lengths: tuple[int, ...] | None = None  # of each continuation, in tokens
+    reasoning: str | None = None  # where the model gives it apart from the text
 
     @classmethod
     def failed(cls, id: str, cause: Exception) -> "Answer":

@@ -28,6 +28,7 @@ class Reply:
     logprobs: tuple[float, ...] | None = None  # of each option
     lengths: tuple[int, ...] | None = None
     image_digest: str | None = None
+    reasoning: str | None = None  # where the model gave it apart from the reply; no answer is parsed from it
 
     @property
     def cluster_name(self) -> str:
@@ -55,4 +56,5 @@ class Reply:
             logprobs=answer.logprobs,
             lengths=answer.lengths,
             image_digest=image_digest,
+            reasoning=answer.reasoning,
         )

@@ -22,7 +22,7 @@ SYNC_SECONDS = 5
 
 _NAMES = [field.name for field in fields(Reply)]
 _ALWAYS, _OPTIONAL = _NAMES[:9], _NAMES[9:]
-_TEXT_OR_NULL = ("image", "finish", "error", "item", "cluster", "image_digest")
+_TEXT_OR_NULL = ("image", "finish", "error", "item", "cluster", "image_digest", "reasoning")
 
 
 class ReplyWriter:
@@ -112,6 +112,7 @@ def _parse(line: bytes, shared: dict[Any, Any]) -> Reply:
         logprobs=tuple(map(float, record.get("logprobs") or ())) or None,
         lengths=tuple(record.get("lengths") or ()) or None,
         image_digest=once(digest, digest),
+        reasoning=record.get("reasoning"),
     )
 
 

@@ -24,7 +24,7 @@ from harness.store.withdrawn import without_withdrawn
 
 log = logging.getLogger(__name__)
 
-USAGE_OF_THE_MACHINE = ("device", "path")  # the keys of a model's usage that can change a reply
+USAGE_OF_THE_MACHINE = ("device", "path", "served_model")  # the keys of a model's usage that can change a reply
 
 
 @dataclass(frozen=True)

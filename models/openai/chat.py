@@ -84,7 +84,7 @@ class Chat:
             self._tally[name] += (completion.get("usage") or {}).get(name) or 0
         finish = "refusal" if refusal else FINISHES.get(reason)
         if finish == "refusal":
-            return Answer(request.id, refusal or text, finish)
+            return Answer(request.id, refusal or text, finish, reasoning=reasoning or None)
         if request.continuations:
             if reasoning or split_thinking(logprobs[0].get("token", "") if logprobs else text).thinking:
                 raise InputError(
@@ -98,7 +98,7 @@ class Chat:
                 "Use a server that enforces schemas, such as vLLM, or set protocol.schema=null."
             )
         kept = before_stop(text, self._decoding.stop)  # some servers return the stop string, or run past it
-        return Answer(request.id, kept, finish if kept == text else "stop")
+        return Answer(request.id, kept, finish if kept == text else "stop", reasoning=reasoning or None)
 
     def _scored(self, request: Request, listed: Any) -> Answer:
         """A chat endpoint lists only the likeliest first tokens, so each option has to be one token."""

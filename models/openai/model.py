@@ -106,7 +106,7 @@ class OpenAI(BaseModel):
 
     def _server(self, timeout: float, retries: int) -> "Server":
         try:
-            from . import schema  # noqa: F401 (the other half of the extra)
+            from .schema import SchemaCheck  # noqa: F401 (it needs the rest of the extra)
             from .server import Server
         except ImportError as cause:
             raise missing_extra("model=openai", "openai") from cause

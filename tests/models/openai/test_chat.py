@@ -8,6 +8,7 @@ from PIL import Image
 
 from harness.errors import InputError
 from harness.inputs.images import read_picture
+from harness.store.run import load_run
 from tests.models.openai.asking import SAMPLED, ask, batch
 from tests.models.openai.stub_server import completion
 
@@ -138,7 +139,14 @@ def chunk(kind, **fields):
 )
 def test_chunks_are_joined_and_reasoning_is_kept_apart(stub, response, text, reasoning):
     stub.script(response)
-    assert [(answer.text, answer.error) for answer in ask(stub)] == [(text, None)]
+    assert [(answer.text, answer.reasoning, answer.error) for answer in ask(stub)] == [(text, reasoning, None)]
+
+
+def test_reasoning_is_stored_beside_the_reply(stub, vlbias, tmp_path):
+    stub.script(completion("No", reasoning_content="Yes?"))
+    model = ("model=openai", "model.checkpoint=served-model", f"model.base_url={stub.url}")
+    assert vlbias("run", *model, "dataset.limit=1", f"run_dir={tmp_path / 'run'}").status == 0
+    assert [(reply.reply, reply.reasoning) for reply in load_run(tmp_path / "run").replies] == [("No", "Yes?")]
 
 
 @pytest.mark.parametrize(
