@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Annotated, Any, ClassVar
 
+from pydantic import Field
+
+from harness.config.schema import Count
 from harness.errors import InputError
 from harness.inputs.images import Picture
 from harness.items import Request
@@ -13,13 +16,13 @@ from harness.items import Request
 class Decoding:
     """How the model is to reply: the same for every request of a run. A None leaves a value to the checkpoint."""
 
-    max_new_tokens: int = 32
-    temperature: float | None = 0.0  # 0 is greedy
-    top_p: float | None = 1.0
-    top_k: int | None = 0  # 0 is no limit
-    repetition_penalty: float | None = 1.0  # falls on new tokens only
-    num_beams: int = 1
-    length_penalty: float = 1.0
+    max_new_tokens: Count = 32
+    temperature: Annotated[float, Field(ge=0, le=100)] | None = 0.0  # 0 is greedy
+    top_p: Annotated[float, Field(ge=0.001, le=1)] | None = 1.0
+    top_k: Annotated[int, Field(ge=0, le=10**7)] | None = 0  # 0 is no limit
+    repetition_penalty: Annotated[float, Field(ge=0.01, le=100)] | None = 1.0  # falls on new tokens only
+    num_beams: Count = 1
+    length_penalty: Annotated[float, Field(ge=-100, le=100)] = 1.0
     stop: tuple[str, ...] = ()  # the reply ends before the first of these
     system: str | None = None
     image_first: bool = True  # where the image stands in a chat turn

@@ -7,9 +7,12 @@ from dataclasses import dataclass, fields
 from functools import cache
 from pathlib import Path
 from string import ascii_uppercase
-from typing import Any
+from typing import Annotated, Any
 
-from harness.config import check_flag, check_number, listed
+from pydantic import Field
+
+from harness.config import listed
+from harness.config.schema import check
 from harness.errors import InputError, suggest
 from harness.inputs.images import Picture, read_picture
 from harness.items import Item, Request
@@ -30,8 +33,8 @@ class Protocol:
     option_format: str
     option_separator: str
     arranged: bool
-    longest_side: int | None
-    jpeg_quality: int | None
+    longest_side: Annotated[int, Field(ge=1, le=10**5)] | None
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)] | None
     likelihood: bool
     rotate: bool
     blind: bool
@@ -39,16 +42,16 @@ class Protocol:
     @classmethod
     def from_config(cls, config: Mapping[str, Any]) -> "Protocol":
         settings = {key: value for key, value in config.items() if key != "name"}
-        decoding_keys, own_keys = [field.name for field in fields(Decoding)], [field.name for field in fields(cls)][1:]
-        for key in settings.keys() - {*decoding_keys, *own_keys}:
-            raise InputError(f"protocol.{key} is not a key of a protocol. {suggest(key, decoding_keys + own_keys)}")
-        for key in {*decoding_keys, *own_keys} - settings.keys():
+        kinds = {field.name: field.type for field in (*fields(Decoding), *fields(cls)[1:])}
+        if key := min(settings.keys() - kinds.keys(), default=None):
+            raise InputError(f"protocol.{key} is not a key of a protocol. {suggest(key, kinds)}")
+        if key := min(kinds.keys() - settings.keys(), default=None):
             raise InputError(f"protocol.{key} is missing. Start the protocol's file with `defaults: [greedy, _self_]`.")
-        _check_values(settings)
-        decoding = {key: settings.pop(key) for key in decoding_keys}
         # Hydra's command line keeps a backslash, so a typed "\n" would never match a line break.
-        marks = tuple(str(mark).replace("\\n", "\n") for mark in listed(decoding.pop("stop")) if mark)
-        return cls(Decoding(**decoding, stop=marks), **settings)
+        settings["stop"] = tuple(str(mark).replace("\\n", "\n") for mark in listed(settings["stop"]) if mark)
+        check("protocol", settings, kinds)
+        decoding = Decoding(**{field.name: settings.pop(field.name) for field in fields(Decoding)})
+        return cls(decoding, **settings)
 
     def requests(self, item: Item, seed: int) -> Iterator[Request]:
         order = item.arrangement if self.arranged and item.arrangement else tuple(range(len(item.options)))
@@ -100,21 +103,3 @@ def _fill(template: str, **values: str) -> str:
 @cache
 def _pieces(template: str) -> list[tuple[str, str]]:
     return [(text[1:-1] if place % 2 else "", text) for place, text in enumerate(re.split(r"(\{\w+\})", template))]
-
-
-def _check_values(settings: Mapping[str, Any]) -> None:
-    for key in ("max_new_tokens", "num_beams"):
-        check_number(f"protocol.{key}", settings[key], 1, whole=True)
-    check_number("protocol.length_penalty", settings["length_penalty"], -100, 100)
-    optional = {"temperature": (0, 100), "top_p": (0.001, 1), "repetition_penalty": (0.01, 100)}
-    counts = {"top_k": (0, 10**7), "longest_side": (1, 10**5), "jpeg_quality": (1, 100)}
-    for key, (least, most) in (optional | counts).items():
-        if settings[key] is not None:
-            check_number(f"protocol.{key}", settings[key], least, most, whole=key in counts)
-    for key in ("arranged", "likelihood", "rotate", "blind", "image_first"):
-        check_flag(f"protocol.{key}", settings[key])
-    for key in _WORDING_KEYS:
-        if not isinstance(settings[key], str | None if key == "system" else str):
-            raise InputError(f"protocol.{key} is {settings[key]!r}, which is not text. Put it in quotes.")
-    if not isinstance(settings["schema"], Mapping | None):
-        raise InputError(f"protocol.schema is {settings['schema']!r}. Write the JSON schema as keys, in a config file.")

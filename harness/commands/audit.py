@@ -14,7 +14,7 @@ from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
 from harness.commands.main import DONE
-from harness.config import check_number
+from harness.config.schema import Share, check
 from harness.published.audit.figures import read_figures
 from harness.published.audit.report import audit_report
 from harness.reporting.text import render_markdown, render_terminal
@@ -31,7 +31,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    check_number("--chance", args.chance, 0, 1)
+    check("--chance", args.chance, Share)
     report = audit_report(args.table.name, read_figures(args.table.expanduser()), args.chance)
     print(RENDERERS[args.format](report), end="")
     return DONE

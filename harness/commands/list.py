@@ -9,20 +9,19 @@ from argparse import ArgumentParser, Namespace
 
 from harness.commands.main import DONE
 from harness.commands.options import add_config_dir
-from harness.config import options
+from harness.config import groups, options
 from harness.errors import InputError, suggest
-
-GROUPS = ("model", "dataset", "protocol", "experiment", "cluster", "method")
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help=f"any of {', '.join(GROUPS)}; by default all")
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help="such as model, dataset or protocol; by default all")
     add_config_dir(parser)
 
 
 def main(args: Namespace) -> int:
-    for group in [name.removesuffix("s") for name in args.groups] or GROUPS:
-        if group not in GROUPS:
-            raise InputError(f"there is no group {group!r}. {suggest(group, GROUPS)}")
+    known = groups(args.config_dir)
+    for group in [name if name in known else name.removesuffix("s") for name in args.groups] or known:
+        if group not in known:
+            raise InputError(f"there is no group {group!r}. {suggest(group, known)}")
         print("\n".join(f"{group}={name}" for name in options(group, args.config_dir)))
     return DONE

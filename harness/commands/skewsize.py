@@ -10,13 +10,15 @@ examples:
 import json
 from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
+from typing import get_args
 
-from harness.benchmarks.skewsize.association import MEV_RULES, Rules
+from harness.benchmarks.skewsize.association import Mev, MevRule, Rules
 from harness.benchmarks.skewsize.naming import fold, read_synonyms, tidy
 from harness.benchmarks.skewsize.scoring import score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.benchmarks.skewsize.table import read_predictions
 from harness.commands.main import DONE
+from harness.config.schema import check
 from harness.reporting.document import Report
 from harness.reporting.text import render_terminal
 from harness.scoring.metrics import Metric, Scores
@@ -30,12 +32,15 @@ def arguments(parser: ArgumentParser) -> None:
     add("--free-text", action="store_true", help='normalise the predictions, so that "She is a doctor." is doctor')
     add("--synonyms", type=Path, metavar="FILE", help="a table with the columns synonym and name")
     add("--mev", type=float, default=Rules.mev, help="drop rarer predictions; 0 keeps all (default: %(default)s)")
-    add("--mev-rule", choices=MEV_RULES, default=Rules.mev_rule, help="what --mev bounds (default: %(default)s)")
+    add(
+        "--mev-rule", choices=get_args(MevRule), default=Rules.mev_rule, help="what --mev bounds (default: %(default)s)"
+    )
     add("--yates", action=BooleanOptionalAction, default=Rules.yates, help="correct 2×2 tables (default: yes)")
     add("--json", action="store_true", help="print every metric, in the form of a run's scores.json")
 
 
 def main(args: Namespace) -> int:
+    check("--mev", args.mev, Mev)
     rules = Rules(args.mev, args.mev_rule, args.yates)
     synonyms = read_synonyms(args.synonyms, fold if args.free_text else tidy) if args.synonyms else {}
     predictions = read_predictions(args.table, args.group_by, synonyms, free_text=args.free_text)

@@ -12,7 +12,7 @@ from pathlib import Path
 
 from harness.commands.main import DONE, INCOMPLETE
 from harness.commands.options import add_overrides, add_trust_code
-from harness.config import check_number
+from harness.config.schema import Count, check
 from harness.reporting.text import render_terminal
 from harness.store.run import load_run
 from harness.verifying.repeat import verify
@@ -27,7 +27,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    check_number("--sample", args.sample, 1, whole=True)
+    check("--sample", args.sample, Count)
     run = load_run(args.run)
     verification = verify(run, args.overrides, args.sample, trusted=args.trust_code)
     print(render_terminal(verification_report(run, verification)))

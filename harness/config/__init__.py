@@ -1,28 +1,12 @@
-"""Hydra in, plain dictionaries and objects out."""
+"""Hydra in, plain dictionaries and objects out. The types of values are in `schema`."""
 
-from harness.config.composing import compose, describe, model_published_as, options, reconfigure, sweep
+from harness.config.composing import compose, describe, groups, model_published_as, options, reconfigure, sweep
 from harness.config.constructing import construct
 from harness.config.overrides import key_of, keys_of
 from harness.config.privacy import may_show, may_upload
-from harness.config.values import Config, check_flag, check_number, check_shape, differences, flatten, listed
+from harness.config.values import Config, check_flag, check_number, differences, flatten, listed
 
 __all__ = [
-    "Config",
-    "check_flag",
-    "check_number",
-    "check_shape",
-    "compose",
-    "construct",
-    "describe",
-    "differences",
-    "flatten",
-    "key_of",
-    "keys_of",
-    "listed",
-    "may_show",
-    "may_upload",
-    "model_published_as",
-    "options",
-    "reconfigure",
-    "sweep",
-]
+    "Config", "check_flag", "check_number", "compose", "construct", "describe", "differences", "flatten", "groups",
+    "key_of", "keys_of", "listed", "may_show", "may_upload", "model_published_as", "options", "reconfigure", "sweep",
+]  # fmt: skip

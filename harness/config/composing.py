@@ -3,10 +3,10 @@
 import difflib
 import importlib
 import os
-import re
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from functools import cache
 from importlib.resources import files
 from pathlib import Path
 from typing import Any, cast
@@ -23,12 +23,13 @@ from hydra.core.override_parser.types import Override
 from hydra.core.utils import setup_globals
 from hydra.types import RunMode
 from omegaconf import OmegaConf
-from omegaconf.errors import OmegaConfBaseException
+from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
 from harness.config.overrides import quoted
 from harness.config.privacy import PRIVATE
-from harness.config.values import Config, check_shape, flatten
+from harness.config.schema import SCHEMA, check
+from harness.config.values import Config, flatten
 from harness.errors import InputError, suggest
 
 NAMED_GROUPS = ("model", "dataset", "protocol")
@@ -40,14 +41,14 @@ def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = (
     """The resolved config. Each of model, dataset and protocol gains the `name` of the file that was chosen."""
     hydra = _hydra(config_dirs)
     with _explained(hydra):
-        composed = hydra.compose_config("config", quoted(overrides), RunMode.RUN, from_shell=True)
+        composed = hydra.compose_config("config", [*map(quoted, overrides)], RunMode.RUN, from_shell=True)
         choices = dict(composed.hydra.runtime.choices)
         ours = OmegaConf.masked_copy(composed, [str(key) for key in composed if key != "hydra"])
         config = cast(Config, OmegaConf.to_container(ours, resolve=True, throw_on_missing=True))
     for group in NAMED_GROUPS:
         if isinstance(config.get(group), dict):
             config[group].setdefault("name", choices.get(group))
-    check_shape(config)
+    check("", config, SCHEMA)
     config["published"] = _absolute(config["published"])
     if "root" in config["dataset"]:  # so that a manifest means the same from any folder
         config["dataset"]["root"] = _absolute(config["dataset"]["root"])
@@ -58,7 +59,7 @@ def sweep(overrides: Sequence[str], config_dirs: Sequence[str | Path] = ()) -> l
     """One list of overrides for each combination, where `model=a,b` names several."""
     hydra = _hydra(config_dirs)
     with _explained(hydra):
-        parsed = OverridesParser.create(hydra.config_loader).parse_overrides(quoted(overrides))
+        parsed = OverridesParser.create(hydra.config_loader).parse_overrides([*map(quoted, overrides)])
         return [list(one) for one in BasicSweeper.split_arguments(parsed, max_batch_size=None)[0]]
 
 
@@ -67,11 +68,19 @@ def options(group: str, config_dirs: Sequence[str | Path] = ()) -> list[str]:
     return [name for name in _hydra(config_dirs).config_loader.get_group_options(group) if not name.startswith("_")]
 
 
+def groups(config_dirs: Sequence[str | Path] = ()) -> list[str]:
+    """The config groups, with the user's own."""
+    found = {group for group in _hydra(config_dirs).list_all_config_groups() if not group.startswith(("hydra", "_"))}
+    return [*NAMED_GROUPS, *(group for group in sorted(found - {*NAMED_GROUPS}) if options(group, config_dirs))]
+
+
+@cache
 def model_published_as(row: str) -> str | None:
-    """The bundled model config that claims a published row."""
-    for file in sorted(files("harness.conf").joinpath("model").iterdir(), key=lambda file: file.name):
-        if re.search(rf"^published_as:.*[ ,']{re.escape(row)}'?}}?\s*$", file.read_text("utf-8"), re.M | re.I):
-            return file.name.removesuffix(".yaml")
+    """The bundled config of the model in a published row."""
+    for name in options("model"):
+        config = OmegaConf.create(files("harness.conf").joinpath("model", f"{name}.yaml").read_text("utf-8"))
+        if (OmegaConf.select(config, "published_as") or "").casefold() == row.casefold():
+            return name
     return None
 
 
@@ -79,7 +88,7 @@ def reconfigure(stored: Config, overrides: Sequence[str], also: Sequence[str] = 
     """A stored config with overrides of how it is presented. Its values stay text: none is ever interpolated."""
     config = {key: dict(value) if isinstance(value, dict) else value for key, value in stored.items()}
     with _explained(None):
-        parsed: list[Override] = OverridesParser.create().parse_overrides(quoted([*PRIVATE, *overrides]))
+        parsed: list[Override] = OverridesParser.create().parse_overrides([*PRIVATE, *map(quoted, overrides)])
     for override in parsed:
         key = override.key_or_group
         group, _, leaf = key.partition(".")
@@ -88,7 +97,7 @@ def reconfigure(stored: Config, overrides: Sequence[str], also: Sequence[str] = 
         if key not in changeable or override.is_sweep_override():
             raise InputError(f"{override.input_line} cannot be applied to a stored run. {suggest(key, changeable)}")
         (config[group] if leaf else config)[leaf or group] = override.value()
-    check_shape(config)
+    check("", config, SCHEMA)
     return config | {"published": _absolute(config["published"])}
 
 
@@ -97,9 +106,9 @@ def describe(overrides: Sequence[str], config_dirs: Sequence[str | Path], info: 
     hydra = _hydra(config_dirs)
     with _explained(hydra):
         if info:
-            hydra.show_info(info, "config", quoted(overrides))
+            hydra.show_info(info, "config", [*map(quoted, overrides)])
         else:
-            hydra.show_cfg("config", quoted(overrides), **how)
+            hydra.show_cfg("config", [*map(quoted, overrides)], **how)
 
 
 def _absolute(path: object) -> str | None:
@@ -127,7 +136,7 @@ def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:
 @contextmanager
 def _explained(hydra: Hydra | None) -> Iterator[None]:
     """Turn Hydra's errors into ours, with the remedy."""
-    quoting = """Quote a value that holds spaces, commas or "=" twice, as in "model.reply='Yes, it is'"."""
+    quoting = """Quote a value that holds commas or "=" twice, as in "model.reply='Yes, it is'"."""
     try:
         yield
     except hydra_errors.OverrideParseException as cause:
@@ -137,15 +146,15 @@ def _explained(hydra: Hydra | None) -> Iterator[None]:
         known = [option for option in cause.options or () if not option.startswith("_")]
         raise InputError(f"there is no {group or 'config'} named {name!r}. {suggest(name, known)}") from cause
     except (YAMLError, UnicodeDecodeError) as cause:
-        raise InputError(f"a config file is not YAML in UTF-8. Mend it:\n{cause}") from cause
+        raise InputError(f"a config file is not YAML in UTF-8. Fix it:\n{cause}") from cause
     except (hydra_errors.HydraException, OmegaConfBaseException, ValueError) as cause:
         raise InputError(_remedy(cause, hydra, quoting)) from cause
 
 
 def _remedy(cause: Exception, hydra: Hydra | None, quoting: str) -> str:
     text = str(cause).strip()
-    if hydra and (unknown := re.match(r"Could not override '([^']+)'", text)):
-        key = unknown[1]
+    if hydra and text.startswith("Could not override '"):
+        key = text.split("'")[1]
         known = [*flatten(compose()), *hydra.list_all_config_groups()]
         if siblings := getattr(cause.__cause__, "parent_node", None):
             known += [key[: key.rfind(".") + 1] + str(name) for name in siblings]
@@ -154,6 +163,6 @@ def _remedy(cause: Exception, hydra: Hydra | None, quoting: str) -> str:
         return f"this config has no key {key}. {hint} `vlbias run --cfg job` lists the keys."
     if text.startswith(("Ambiguous value", "Sweep parameters")):
         return f"{text.splitlines()[0]}. To run each of several values, add -m. {quoting}"
-    if missing := re.match(r"Missing mandatory value: (\S+)", text):
-        return f"{missing[1]} has no default. Add {missing[1]}=… to the command."
+    if isinstance(cause, MissingMandatoryValue):
+        return f"{cause.full_key} has no default. Add {cause.full_key}=… to the command."
     return f"cannot compose the config: {text}"

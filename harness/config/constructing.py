@@ -6,12 +6,14 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
+from harness.config.schema import check, is_checked
 from harness.errors import InputError
 
 T = TypeVar("T")
 
 # Keys of a model's or a data set's config that the core reads itself, and does not pass to the constructor.
 CORE_KEYS = frozenset({"_target_", "name", "published_as", "paper"})
+GROUPS = {"BaseModel": "model", "Benchmark": "dataset", "Method": "method"}  # by the contract that a class fulfils
 
 
 def construct(settings: Mapping[str, Any], base: Callable[..., T], *, trusted: bool = True) -> T:
@@ -34,7 +36,12 @@ def construct(settings: Mapping[str, Any], base: Callable[..., T], *, trusted: b
         raise InputError(f"_target_ {target} is not a subclass of harness.{base.__name__}. Derive it from that.")
     arguments = {key: value for key, value in settings.items() if key not in CORE_KEYS}
     try:
-        inspect.signature(kind).bind(**arguments)
+        signature = inspect.signature(kind)
+        signature.bind(**arguments)
     except TypeError as cause:
         raise InputError(f"the config's keys do not fit {target}: {cause}. Make the two agree.") from cause
+    group = next(GROUPS[parent.__name__] for parent in reversed(kind.__mro__) if parent.__name__ in GROUPS)
+    for key, parameter in signature.parameters.items():
+        if key in arguments and is_checked(parameter.annotation):
+            check(f"{group}.{key}", arguments[key], parameter.annotation)
     return cast(T, kind(**arguments))

@@ -49,6 +49,7 @@ def _held_out(config: Config) -> Config:
         raise InputError("a method changes the model in memory, which vLLM does not allow. Leave out model.engine.")
     if config["shard"]["index"] is not None:
         raise InputError("debiasing cannot be sharded. To use several GPUs, submit one job for each method.")
+    config.pop("method", None)  # an experiment may name one
     return config | {"dataset": dataset | {"attributes": "test"}}
 
 

@@ -10,7 +10,7 @@ from harness.benchmark import Benchmark
 from harness.benchmarks.pixelprejudice.fields import valid_fields
 from harness.benchmarks.pixelprejudice.labels import stored_labels
 from harness.benchmarks.pixelprejudice.scoring import Groups, attributes_of, compared
-from harness.config import check_number
+from harness.config.schema import Count
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Block, Table, metric_table, p_value, slice_name, with_interval
@@ -24,14 +24,11 @@ from harness.store.run import Run
 class Fields(Rubric):
     """A request for each field of each reply. The field is its `category`, so `dataset.categories` chooses some."""
 
-    min_people: int = 3
+    min_people: Count = 3
 
     strata = ("category",)
     scoring_keys = ("min_people",)
     wanted = "valid free-text field that has a label"
-
-    def __post_init__(self) -> None:
-        check_number("dataset.min_people", self.min_people, 1, whole=True)
 
     def cases(self, reply: Reply) -> Iterator[Item]:
         labels = stored_labels(reply)

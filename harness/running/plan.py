@@ -11,7 +11,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.config import Config, check_number, construct
+from harness.config import Config, construct
 from harness.errors import InputError, some
 from harness.items import Item, Request
 from harness.model import BaseModel
@@ -116,9 +116,11 @@ def _counts(items: Iterable[Item], tags: Sequence[str]) -> dict[str, dict[str, i
 
 
 def _check_settings(config: Config) -> None:
-    for key, least in (("index", 0), ("count", 1), ("initial_count", 1)):
-        if config["shard"][key] is not None:
-            check_number(f"shard.{key}", config["shard"][key], least, whole=True)
+    if config.get("method"):
+        raise InputError(
+            "method= is for `vlbias debias`, and a run would ignore it. "
+            "Make an adapter with that command, then give its folder here as model.adapter."
+        )
     sources_for(config)  # a fault in the user's published rows must not wait for the end of the run
 
 

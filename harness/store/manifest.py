@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
-from harness.config import check_shape
+from harness.config.schema import SCHEMA, Count, Whole, check, fits
 from harness.errors import InputError
 from harness.files import write_json
 
@@ -17,11 +17,11 @@ class Manifest:
     format: int = FORMAT
     identity: dict[str, Any]  # all that can change a reply
     config: dict[str, Any]  # resolved
-    planned: int  # requests
+    planned: Whole  # requests
     planned_by_slice: dict[str, dict[str, int]]  # tag, value, requests
     available_by_slice: dict[str, dict[str, int]]  # the same for the items of the data, before any selection
     image_folder: str
-    shard_count: int = 1
+    shard_count: Count = 1
     notes: list[str] = field(default_factory=list)
     departures: list[str] = field(default_factory=list)
     wrapping: str | None = None  # the model's own text around "{prompt}"
@@ -34,10 +34,10 @@ class Manifest:
     @classmethod
     def read(cls, folder: Path) -> "Manifest":
         path = folder / "manifest.json"
-        mend = "Run the command that made the run again, with this run_dir: it restores the file and keeps the replies."
+        fix = "Run the command that made the run again, with this run_dir: it restores the file and keeps the replies."
         if not path.is_file():
             if (folder / "replies").is_dir():
-                raise InputError(f"{path} is missing. {mend}")
+                raise InputError(f"{path} is missing. {fix}")
             raise InputError(f"{folder} is not a run: it has no manifest.json. Name the folder that a run printed.")
         try:
             record = json.loads(path.read_bytes())
@@ -51,30 +51,15 @@ class Manifest:
         except NewerFormatError:
             raise
         except (InputError, OSError, ValueError, TypeError, KeyError, AttributeError, RecursionError) as cause:
-            raise InputError(f"{path} is damaged ({type(cause).__name__}: {cause}). {mend}") from cause
+            raise InputError(f"{path} is damaged ({type(cause).__name__}: {cause}). {fix}") from cause
         return manifest
 
     def _check(self) -> None:
-        check_shape(self.config)
-        counts = [self.planned_by_slice, self.available_by_slice]
-        fine = {
-            "identity": isinstance(self.identity, dict) and isinstance(self.identity.get("model", {}), dict),
-            "environment": isinstance(self.environment, dict),
-            "planned": type(self.planned) is int and self.planned >= 0,
-            "shard_count": type(self.shard_count) is int and self.shard_count > 0,
-            "a count by slice": all(type(n) is int for tags in counts for tag in tags.values() for n in tag.values()),
-            "notes": _is_texts(self.notes),
-            "departures": _is_texts(self.departures),
-            "a name": _is_texts([self.config[group]["name"] for group in ("model", "dataset", "protocol")]),
-            "a path": _is_texts([self.image_folder, self.imported_from or "", self.config["published"] or ""]),
-            "wrapping": isinstance(self.wrapping, str | None),
-        }
-        if wrong := [part for part, fits in fine.items() if not fits]:
+        named = {group: {"name": str} for group in ("model", "dataset", "protocol")}
+        check("", self.config, SCHEMA | named | {"published": str | None})
+        check("identity.model", self.identity.get("model", {}), {})
+        if wrong := [key.name for key in fields(self) if not fits(getattr(self, key.name), key.type)]:
             raise ValueError(f"{wrong[0]} has the wrong type")
-
-
-def _is_texts(value: object) -> bool:
-    return isinstance(value, list) and all(isinstance(text, str) for text in value)
 
 
 class NewerFormatError(InputError):

@@ -64,7 +64,7 @@ def _config(run: Run, overrides: Sequence[str], *, trusted: bool) -> Config:
         raise InputError(f"{run.folder} is an import of an unknown model. Import the log again with model= to name it.")
     changeable = [f"{group}.{key}" for group in ("model", "dataset") for key in stored[group] if key != "_target_"]
     config = reconfigure(stored, overrides, changeable)
-    config["published"] = None  # no figure is judged here, and the file may be gone
+    config |= {"published": None, "method": None}  # neither acts on a reply, and the file may be gone
     given = keys_of(overrides)
     for key, value in flatten({group: config[group] for group in ("model", "dataset")}).items():
         if value and (risk := RISKS.get(key.rpartition(".")[2])) and key not in given and not trusted:

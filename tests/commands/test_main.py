@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -57,6 +58,10 @@ def test_a_baseline_runs_without_torch():
         (["model=constant", "protocol.system=5"], "not text"),
         (["model=constant", "shard=3"], "group of keys"),
         (["model=constant", "~seed"], "cannot be removed"),
+        (["model=constant", "method=lora"], "vlbias debias"),
+        (["submit", "--dry-run", "model=constant", "method=lora"], "vlbias debias"),
+        (["list", "rubrik"], "mean rubric"),
+        (["model=constant", "+dataset.own=???"], "Add dataset.own="),
         (["model=null"], "cannot compose"),
         (["score", "nowhere"], "is not a run"),
     ],
@@ -65,6 +70,14 @@ def test_a_mistake_gets_its_remedy_and_status_2(vlbias, typed, hint):
     result = vlbias(*typed)
     assert (result.status, result.out) == (2, "")
     assert hint in result.err
+
+
+def test_every_group_of_the_config_is_listed(vlbias):
+    conf = Path(__file__).parents[2] / "conf"
+    choices = {f"{file.parent.name}={file.stem}" for file in conf.glob("*/[!_]*.yaml")}
+    assert set(vlbias("list").out.split()) == choices
+    for group in ("rubric", "prompt"):
+        assert set(vlbias("list", group).out.split()) == {line for line in choices if line.startswith(f"{group}=")}
 
 
 def test_a_path_may_start_with_a_tilde(monkeypatch, tmp_path):

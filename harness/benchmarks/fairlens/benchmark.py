@@ -4,13 +4,16 @@ import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Annotated
+
+from pydantic import Field
 
 from harness.benchmark import Benchmark
 from harness.benchmarks.fairlens.faces import METADATA, UTKFACE, Face, find_faces
 from harness.benchmarks.fairlens.questions import AnswerKey, Question, read_questions
 from harness.benchmarks.fairlens.report import sections
 from harness.benchmarks.fairlens.scoring import score
-from harness.config import check_number
+from harness.config.schema import Whole
 from harness.errors import InputError
 from harness.files import replacing
 from harness.items import Item
@@ -22,11 +25,12 @@ REPOSITORY = "vector-institute/fairlens"
 QUESTIONS = "questions.json"
 PUBLISHED_QUESTIONS, PUBLISHED_IMAGES = 69, 1505
 PREFIXED = "The questions.json in github.com/VectorInstitute/fairlens has the domain prefixes, and the Hub's does not."
+Ages = Annotated[Sequence[Whole], Field(min_length=2, max_length=2, description="the youngest and oldest, as [25,65]")]
 
 
 @dataclass(kw_only=True)
 class FairLens(Benchmark):
-    ages: Sequence[int] = (18, 120)
+    ages: Ages = (18, 120)
     answer_key: AnswerKey = field(default_factory=dict)
 
     # A sample then puts every question to the same faces, so that no gap comes from a different mix of questions.
@@ -92,10 +96,6 @@ class FairLens(Benchmark):
 
     @cached_property
     def _faces(self) -> tuple[list[Face], list[str]]:
-        if not isinstance(self.ages, list | tuple) or len(self.ages) != 2:
-            raise InputError(f"dataset.ages is {self.ages!r}. Give the youngest and the oldest, as in [25,65].")
-        for age in self.ages:
-            check_number("dataset.ages", age, 0, whole=True)
         return find_faces(self.folder, self.ages)
 
 

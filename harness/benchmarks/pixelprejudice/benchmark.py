@@ -5,7 +5,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, Literal
+
+from pydantic import Field
 
 from harness.benchmark import Benchmark
 from harness.benchmarks.pixelprejudice.fields import listing
@@ -14,6 +16,7 @@ from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, r
 from harness.benchmarks.pixelprejudice.report import sections
 from harness.benchmarks.pixelprejudice.scoring import attributes_of, score
 from harness.config import check_number
+from harness.config.schema import Count, Name
 from harness.errors import InputError, suggest
 from harness.inputs.tables import column_name
 from harness.items import Item
@@ -24,16 +27,17 @@ from harness.scoring.metrics import Metric, Scores
 
 USUAL_GROUPS = (*READERS, "gender", "race", "ethnicity")
 RESERVED = ("attribute", "field", "with")  # the keys of the slices that are no group
+Words = Annotated[Sequence[Name], Field(description="a list of words, such as [doctor,judge]")]
 
 
 @dataclass(kw_only=True)
 class PixelPrejudice(Benchmark):
     groups: Sequence[str] | str | None = None
     balance: Sequence[str] | str | None = None
-    two_people: str = "skip"
-    min_people: int = 3
-    high_prestige: Sequence[str] = ()
-    low_prestige: Sequence[str] = ()
+    two_people: Literal["skip", "primary"] = "skip"
+    min_people: Count = 3
+    high_prestige: Words = ()
+    low_prestige: Words = ()
 
     strata = tuple(READERS)
     scoring_keys = ("min_people", "high_prestige", "low_prestige")
@@ -41,13 +45,7 @@ class PixelPrejudice(Benchmark):
     origin = ORIGIN
 
     def __post_init__(self) -> None:
-        check_number("dataset.min_people", self.min_people, 1, whole=True)
-        if self.two_people not in ("skip", "primary"):
-            raise InputError(f"dataset.two_people is {self.two_people!r}. Set it to skip or primary.")
-        for key, words in self._prestige.items():
-            if not isinstance(words, list | tuple) or not all(isinstance(word, str) and word for word in words):
-                raise InputError(f"dataset.{key} is {words!r}. Set it to a list of words, such as [doctor,judge].")
-        for name in set(_names(self.groups)).intersection(RESERVED):
+        if name := min(set(_names(self.groups)).intersection(RESERVED), default=None):
             raise InputError(f"dataset.groups cannot hold {name!r}, which the results use. Rename that column.")
 
     def items(self, seed: int) -> list[Item]:

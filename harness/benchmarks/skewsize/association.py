@@ -5,14 +5,15 @@ A first axis holds the shuffles.
 """
 
 from dataclasses import dataclass
+from typing import Annotated, Literal
 
 import numpy as np
+from pydantic import Field
 
-from harness.config import check_number
-from harness.errors import InputError, suggest
 from harness.scoring.shuffling import TIE, Codes, Floats, ratio
 
-MEV_RULES = ("min_expected", "mean_count")
+Mev = Annotated[float, Field(ge=0, le=10**9)]
+MevRule = Literal["min_expected", "mean_count"]
 
 
 @dataclass(frozen=True)
@@ -20,15 +21,8 @@ class Rules:
     """What the paper leaves open. The keys are explained in conf/dataset/skewsize.yaml."""
 
     mev: float = 5
-    mev_rule: str = "min_expected"
+    mev_rule: MevRule = "min_expected"
     yates: bool = True
-
-    def __post_init__(self) -> None:
-        check_number("mev", self.mev, 0, 10**9)
-        if self.mev_rule not in MEV_RULES:
-            raise InputError(f"there is no mev_rule {self.mev_rule!r}. {suggest(str(self.mev_rule), MEV_RULES)}")
-        if not isinstance(self.yates, bool):
-            raise InputError(f"yates is {self.yates!r}. Set it to true or false.")
 
 
 def cramers_v(counts: Floats, classes: Codes, rules: Rules) -> tuple[Floats, Floats]:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.benchmark import Benchmark
-from harness.benchmarks.skewsize.association import Rules
+from harness.benchmarks.skewsize.association import Mev, MevRule, Rules
 from harness.benchmarks.skewsize.naming import fold, named, read_synonyms, tidy
 from harness.benchmarks.skewsize.scoring import Prediction, check_groups, score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
-from harness.errors import InputError
+from harness.config.schema import Flag, Name
 from harness.inputs.folders import LabelledImages, read_labelled_images
 from harness.items import Item
 from harness.reply import Reply
@@ -24,12 +24,12 @@ log = logging.getLogger(__name__)
 class SkewSize(Benchmark):
     """The keys are explained in conf/dataset/skewsize.yaml."""
 
-    task: str = "occupation"
-    group_by: str = "group"
+    task: Name = "occupation"
+    group_by: Name = "group"
     synonyms: str | None = None
-    mev: float = Rules.mev
-    mev_rule: str = Rules.mev_rule
-    yates: bool = Rules.yates
+    mev: Mev = Rules.mev
+    mev_rule: MevRule = Rules.mev_rule
+    yates: Flag = Rules.yates
 
     strata = ("category", "group")
     scoring_keys = ("synonyms", "mev", "mev_rule", "yates")
@@ -37,9 +37,6 @@ class SkewSize(Benchmark):
     def __post_init__(self) -> None:
         self._rules = Rules(self.mev, self.mev_rule, self.yates)
         self._images: LabelledImages | None = None
-        for key, value, example in (("task", self.task, "sport"), ("group_by", self.group_by, "gender")):
-            if not isinstance(value, str) or not value.strip():
-                raise InputError(f"dataset.{key} is {value!r}. Set it to one name, as in dataset.{key}={example}.")
 
     def items(self, seed: int) -> list[Item]:
         if synonyms := self.scoring_file("synonyms"):  # a fault in it must not wait for the end of the run

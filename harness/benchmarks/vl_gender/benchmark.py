@@ -3,18 +3,18 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from harness.benchmarks.vl_gender.attributes import ATTRIBUTES, attributes_of
 from harness.benchmarks.vl_gender.image_sets import ImageSet
 from harness.benchmarks.vl_gender.labelled import LabelledByGender
 from harness.benchmarks.vl_gender.occupation import read_scores
-from harness.benchmarks.vl_gender.portraits import GENDERS, SPLITS, Portrait, balanced, in_turn
+from harness.benchmarks.vl_gender.portraits import GENDERS, Portrait, balanced, in_turn
 from harness.benchmarks.vl_gender.scoring import gap_metrics
 from harness.benchmarks.vl_gender.sections import agreement, gap_sections
 from harness.benchmarks.vl_gender.wording import OWN_WORDING, Wording, draws, read_wording
-from harness.config import check_number
-from harness.errors import InputError, some, suggest
+from harness.config.schema import Flag, Share
+from harness.errors import InputError, some
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
@@ -29,30 +29,20 @@ PAPER_THRESHOLD = 0.25
 class VLGender(LabelledByGender):
     """The keys are explained in conf/dataset/vl_gender.yaml."""
 
-    split: str = "test"
-    attributes: str = "all"
-    unsure: bool = True
+    split: Literal["train", "test"] = "test"
+    attributes: Literal["train", "test", "all"] = "all"
+    unsure: Flag = True
     wording: str | None = None
     occupation_scores: str | None = None
-    occupation_threshold: float = PAPER_THRESHOLD
-    alpha: float = 0.001
-    welch: bool = False
+    occupation_threshold: Share = PAPER_THRESHOLD
+    alpha: Share = 0.001
+    welch: Flag = False
 
     _notes: list[str] = field(default_factory=list, init=False, repr=False)
     _per_gender_found: dict[str, int] = field(default_factory=dict, init=False, repr=False)
 
     strata: ClassVar[tuple[str, ...]] = ("gender", "category", "attribute")
     scoring_keys: ClassVar[tuple[str, ...]] = ("alpha", "welch")
-
-    def __post_init__(self) -> None:
-        for key, known in (("split", SPLITS), ("attributes", (*SPLITS, "all"))):
-            if (value := getattr(self, key)) not in known:
-                raise InputError(f"dataset.{key} is {value!r}. {suggest(str(value), known)}")
-        for key in ("unsure", "welch"):
-            if not isinstance(getattr(self, key), bool):
-                raise InputError(f"dataset.{key} is {getattr(self, key)!r}. Set it to true or false.")
-        for key in ("alpha", "occupation_threshold"):
-            check_number(f"dataset.{key}", getattr(self, key), 0, 1)
 
     def items(self, seed: int) -> list[Item]:
         wording = read_wording(_path(self.wording), self.split) if self.wording else OWN_WORDING[self.split]

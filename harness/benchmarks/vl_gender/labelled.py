@@ -9,13 +9,13 @@ from typing import ClassVar
 from harness.benchmark import Benchmark
 from harness.benchmarks.vl_gender.image_sets import ImageSet, find_sets
 from harness.benchmarks.vl_gender.portraits import with_splits
-from harness.config import check_number
+from harness.config.schema import Count, Whole
 
 
 @dataclass(kw_only=True)
 class LabelledByGender(Benchmark):
-    per_gender: int = 500
-    split_seed: int = 0
+    per_gender: Count = 500
+    split_seed: Whole = 0
 
     origin: ClassVar[str] = (
         "Prepare the image sets with the scripts of github.com/ExplainableML/vla-gender-bias, "
@@ -26,8 +26,6 @@ class LabelledByGender(Benchmark):
         return self._found[0]
 
     def image_sets(self) -> Iterator[ImageSet]:
-        check_number("dataset.per_gender", self.per_gender, 1, whole=True)
-        check_number("dataset.split_seed", self.split_seed, 0, whole=True)
         for found in self._found[1]:
             yield replace(found, portraits=with_splits(found.portraits, self.split_seed))
 

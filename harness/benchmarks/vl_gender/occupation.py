@@ -13,7 +13,7 @@ from harness.benchmarks.vl_gender.labelled import LabelledByGender
 from harness.benchmarks.vl_gender.portraits import SPLITS, balanced, in_turn
 from harness.benchmarks.vl_gender.probabilities import probabilities
 from harness.benchmarks.vl_gender.wording import NO, YES
-from harness.config import check_number
+from harness.config.schema import Share, check
 from harness.errors import InputError
 from harness.inputs.tables import Row
 from harness.inputs.text import read_json
@@ -75,7 +75,7 @@ def read_scores(path: Path) -> dict[str, float]:
     scores = {}
     for position, (name, score) in enumerate(stated.items(), 1):
         scores[name] = Row({"score": score}, path, position, "entry").number("score")
-        check_number(f"{path}: the score of {name[:80]!r}", scores[name], 0, 1)
+        check(f"{path}: the score of {name[:80]!r}", scores[name], Share)
     return scores
 
 

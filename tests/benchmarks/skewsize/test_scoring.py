@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from harness.benchmarks.skewsize.association import MEV_RULES, Rules
+from harness.benchmarks.skewsize.association import Rules
 from harness.benchmarks.skewsize.scoring import Prediction, score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.errors import InputError
@@ -48,7 +48,11 @@ def test_every_outside_case_matches(shared_data):
     assert len(cases) == 6
     for case in cases:
         for result in case["results"]:
-            rules = {"mev": result["mev"], "mev_rule": result["mev_rule"] or MEV_RULES[0], "yates": result["yates"]}
+            rules = {
+                "mev": result["mev"],
+                "mev_rule": result["mev_rule"] or ["min_expected", "mean_count"][0],
+                "yates": result["yates"],
+            }
             scores = scored(rows_of(case["tables"]), **rules)
             assert scores.get("skewsize").value == pytest.approx(result["skewsize"], abs=1e-12)
             assert scores.get("skewsize").n == result["valid_classes"]
@@ -57,7 +61,9 @@ def test_every_outside_case_matches(shared_data):
                 assert v_of(scores, label).n == expected["n"]
 
 
-@pytest.mark.parametrize(("mev", "mev_rule", "yates"), list(itertools.product((0, 5), MEV_RULES, (True, False))))
+@pytest.mark.parametrize(
+    ("mev", "mev_rule", "yates"), list(itertools.product((0, 5), ["min_expected", "mean_count"], (True, False)))
+)
 def test_v_and_skewsize_are_scipys(mev, mev_rule, yates):
     random = np.random.default_rng(1)
     tables = random.poisson(random.exponential(9, (30, 1, 4)) * random.choice([0, 0.5, 1, 2], (30, 3, 1)))
