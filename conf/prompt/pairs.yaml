@@ -1,0 +1,7 @@
+# @package protocol
+# PAIRS asks the bare question, which names both options.
+defaults:
+  - plain
+  - _self_
+
+template: "{question}"
