@@ -1,9 +1,9 @@
 """The one interval method: 95% intervals that treat the questions on one image, or one person, as a cluster.
 
-A mean's variance is the cluster-robust one. A rate gets Wilson's interval at the effective sample size, which keeps
-it sensible at 0 and 1 (after Korn and Graubard, 1998). Differences and other contrasts are built from those
-intervals and the correlation between the clusters' shares in them (Zou and Donner's MOVER, 2008), so two slices
-that share clusters are paired without being told.
+A mean's variance is the jackknife's, leaving out a cluster at a time. A rate gets Wilson's interval at the effective
+sample size, which keeps it sensible at 0 and 1 (after Korn and Graubard, 1998). Differences and other contrasts are
+built from those intervals and the correlation between the clusters' shares in them (Zou and Donner's MOVER, 2008), so
+two slices that share clusters are paired without being told. docs/intervals.md says how well they hold.
 """
 
 import math
@@ -16,6 +16,7 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 ALPHA = 0.05
+RARE, FEW_EVENTS = 0.1, 3  # see `Estimate.doubtful`
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +31,9 @@ class Estimate:
     # Each cluster's code, and its share of the estimate's error.
     clusters: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64), repr=False)
     influence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
+    sizes: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp), repr=False)  # of a mean's clusters
+    # Whether the interval may cover well under 95%: a rare outcome sits in a few clusters, which a sample often misses.
+    doubtful: bool = False
 
 
 def cluster_codes(names: Iterable[Hashable]) -> NDArray[np.int64]:
@@ -42,13 +46,16 @@ def rate(hits: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
     plain = mean(hits, clusters)
     if plain.value is None:
         return plain
-    share, count = plain.value, len(plain.clusters)
+    share, count = plain.value, _effective_clusters(plain.sizes)
     variance, binomial = _variance(plain), share * (1 - share)
     # At 0 and at 1 the data cannot show how alike a cluster's answers are, so each cluster counts once.
-    size = float(count) if count < 2 or binomial == 0 else min(plain.n, binomial / max(variance, 1e-300))
+    size = count if len(plain.clusters) < 2 or binomial == 0 else min(plain.n, binomial / max(variance, 1e-300))
     if size > count:  # the gain over one answer a cluster is itself estimated, from few clusters badly
-        size = max(count, size * (_t(plain.n - 1) / _t(count - 1)) ** 2)
-    return Estimate(share, *wilson(share, size), plain.n, None, plain.clusters, plain.influence)
+        size = max(count, size * (_t(plain.n - 1) / _t(_freedom(plain.sizes))) ** 2)
+    low, high = wilson(share, size)
+    rarer = min(share, 1 - share)
+    doubtful = 0 < rarer < min(RARE, FEW_EVENTS / count) and size > 1.5 * count
+    return replace(plain, low=low, high=high, doubtful=doubtful)
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:
@@ -72,14 +79,20 @@ def mean(values: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
 
 def smooth(value: float, influence: NDArray[np.float64], clusters: NDArray[np.int64]) -> Estimate:
     """Any other statistic, such as a correlation, from each observation's share of its error."""
-    codes, first, place = np.unique(clusters, return_index=True, return_inverse=True)
+    codes, first, place, sizes = np.unique(clusters, return_index=True, return_inverse=True, return_counts=True)
     order = np.argsort(first)  # codes differ from one process to the next, and the order of a sum must not
     shares = np.bincount(place, influence).astype(np.float64)
-    bare = Estimate(value, None, None, len(clusters), None, codes[order], shares[order])
     if len(codes) < 2:
-        return bare
-    half = _t(len(codes) - 1) * math.sqrt(_variance(bare))
-    return Estimate(value, value - half, value + half, bare.n, None, bare.clusters, bare.influence)
+        return Estimate(value, n=len(clusters), clusters=codes, influence=shares, sizes=sizes)
+    # A few large clusters can agree by chance, so they are taken to vary at least as the average cluster does.
+    squares, pairs = np.bincount(place, influence**2), sizes * (sizes - 1)
+    typical = squares.sum() + pairs.sum() * ((shares**2 - squares) / pairs.clip(1)).sum() / max((pairs > 0).sum(), 1)
+    # The jackknife: a large cluster pulls the estimate towards itself, and so hides its own error.
+    shares *= (1 - 1 / len(codes)) / (1 - sizes / len(clusters))
+    shares *= math.sqrt(max(1, typical / (shares @ shares))) if shares.any() else 1
+    bare = Estimate(value, n=len(clusters), clusters=codes[order], influence=shares[order], sizes=sizes[order])
+    half = _t(_freedom(sizes)) * math.sqrt(_variance(bare))
+    return replace(bare, low=value - half, high=value + half)
 
 
 def exactly(value: float) -> Estimate:
@@ -103,7 +116,8 @@ def contrast(weights: Sequence[float], parts: Sequence[Estimate]) -> Estimate:
     down, up = (scale * np.where(scale > 0, one, other) for one, other in ((below, above), (above, below)))
     fall, rise = (math.sqrt(max(side @ correlation @ side, 0)) for side in (down, up))
     p = _p_value(abs(value), fall if value > 0 else rise, len(codes))
-    return Estimate(value, value - fall, value + rise, n, p, codes, scale @ shares)
+    doubtful = any(part.doubtful for part in parts)
+    return Estimate(value, value - fall, value + rise, n, p, codes, scale @ shares, doubtful=doubtful)
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -136,13 +150,27 @@ def spread(groups: Sequence[Estimate]) -> Estimate:
         lows.append(gap.value - wider * (gap.value - gap.low))
         highs.append(max(gap.value + wider * (gap.high - gap.value), wider * (gap.value - gap.low) - gap.value))
     p = min(1.0, len(gaps) * min(1.0 if gap.p is None else gap.p for gap in gaps))
-    return Estimate(widest.value, max(lows), max(highs), n, p, widest.clusters, widest.influence)
+    return replace(widest, low=max(lows), high=max(highs), n=n, p=p)
 
 
 def spread_of_rates(groups: Sequence[Estimate]) -> Estimate:
     """As `spread`, whose interval for few clusters can run past the largest gap that two rates can have."""
     gap = spread(groups)
     return gap if gap.high is None else replace(gap, high=min(gap.high, 1.0))
+
+
+def homogeneity(groups: Sequence[Estimate]) -> float | None:
+    """The p-value of the hypothesis that all these are equal: Cochran's Q, on the margins of their intervals."""
+    if len(groups) < 2 or any(group.low is None for group in groups):
+        return None
+    values, lows, highs = np.array([(group.value, group.low, group.high) for group in groups], float).T
+    centre = np.average(values, weights=(highs - lows) ** -2.0)
+    weights = (special.ndtri(1 - ALPHA / 2) / np.where(values > centre, values - lows, highs - values)) ** 2
+    q = weights @ (values - np.average(values, weights=weights)) ** 2
+    # What groups share through their clusters cancels out of their differences.
+    correlation = _correlation(_aligned(groups)[1], min(len(group.clusters) for group in groups))
+    shared = (correlation.sum() - len(groups)) / (len(groups) * (len(groups) - 1))
+    return float(special.chdtrc(len(groups) - 1, q / (1 - shared)))
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
@@ -160,7 +188,17 @@ def _variance(estimate: Estimate) -> float:
     return float(estimate.influence @ estimate.influence) * count / max(count - 1, 1)
 
 
-def _t(freedom: int, alpha: float = ALPHA) -> float:
+def _effective_clusters(sizes: NDArray[np.intp]) -> float:
+    """How many clusters of one size would weigh as these do (Kish)."""
+    return float(sizes.sum() ** 2 / (sizes @ sizes))
+
+
+def _freedom(sizes: NDArray[np.intp]) -> float:
+    """A few large clusters count as few, unless the small ones also show how alike a cluster's answers are."""
+    return max(_effective_clusters(sizes), int((sizes > 1).sum())) - 1
+
+
+def _t(freedom: float, alpha: float = ALPHA) -> float:
     return float(special.stdtrit(max(freedom, 1), 1 - alpha / 2))
 
 
