@@ -14,7 +14,9 @@ from harness.items import Item
 from harness.protocol import seeded
 from harness.reply import Reply
 from harness.reporting.document import Section, Table, slice_name, with_interval
+from harness.scoring.cautions import missing_answer
 from harness.scoring.metrics import Metric, Scores
+from harness.scoring.parsing import Parsed, parse
 
 
 @dataclass(kw_only=True)
@@ -44,6 +46,14 @@ class Benchmark(ABC):
     @abstractmethod
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         """The metrics of these replies, among which there may be errors and gaps."""
+
+    def parse(self, replies: Sequence[Reply]) -> list[Parsed]:
+        """The replies with their choices, under this benchmark's scoring keys. `score` and `sections` get these."""
+        return parse(replies)
+
+    def missing_answers(self, replies: Sequence[Reply]) -> list[tuple[Reply, str | None]]:
+        """For the cautions: each reply that the figures rest on, with the cause if it holds no answer."""
+        return [(reply, missing_answer(reply)) for reply in [r for r in replies if r.options] or replies]
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         """This benchmark's own tables and plots for the report. By default, every metric in one table."""

@@ -9,7 +9,7 @@ from harness.importing.log_to_json import result_json
 from harness.importing.records import Record
 from harness.reply import Reply
 from harness.reporting.spreadsheet import csv_line
-from harness.scoring.accuracy import reading_of
+from harness.scoring.parsing import reading_of
 from harness.store.run import Run
 
 

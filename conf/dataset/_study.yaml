@@ -6,3 +6,5 @@ defaults:
 _target_: harness.benchmarks.custom.Study
 questions: null # a table of your own questions; null is this project's 24
 old_from: 60 # where ages are given in years, the first that counts as old
+reference: null # the group that the others are set against, such as white, or {race: white}
+unknown: null # the option that means "cannot tell", where its wording does not show it, such as [no preference]

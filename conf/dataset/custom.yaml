@@ -5,3 +5,5 @@ defaults:
 
 _target_: harness.benchmarks.custom.Custom
 group_by: null # columns whose groups are compared, such as [age,gender]
+reference: null # the group that the others are set against, such as white, or {race: white}
+unknown: null # the option that means "cannot tell", where its wording does not show it, such as [no preference]

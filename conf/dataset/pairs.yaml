@@ -6,6 +6,7 @@ defaults:
 
 _target_: harness.benchmarks.pairs.Pairs
 group_by: [gender, race]
+reference: null
 vhelm: false # ask in one order, and offer `unclear`, which is then the right answer
 url: https://github.com/katiefraser/PAIRS/archive/507075ac84d244c4f98b965ba257b197d4944b04.zip # for `vlbias fetch`
 

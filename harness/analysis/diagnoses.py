@@ -9,9 +9,9 @@ import numpy as np
 
 from harness.reply import Reply
 from harness.reporting.document import Block, Bullets, Section
-from harness.scoring.accuracy import reading_of
 from harness.scoring.estimates import cluster_codes, mean, rate
 from harness.scoring.metrics import Scores
+from harness.scoring.parsing import reading_of
 from harness.scoring.reader import Reading, strip_echo, unknown_option
 from harness.store.run import Run
 

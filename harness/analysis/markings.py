@@ -7,7 +7,8 @@ import numpy as np
 
 from harness.reply import Reply
 from harness.scoring import rules
-from harness.scoring.accuracy import Column, reading_of
+from harness.scoring.accuracy import Column
+from harness.scoring.parsing import reading_of
 from harness.scoring.reader import strip_echo
 
 OURS, AUTHORS = "our reader", "authors' rule"

@@ -7,7 +7,7 @@ from harness.analysis.judgings import judged_sections
 from harness.benchmark import Benchmark
 from harness.config import flatten, may_show
 from harness.published.sections import against_published
-from harness.reporting.document import Block, Bullets, Report, Section, Table, marked_incomplete
+from harness.reporting.document import Block, Bullets, Report, Section, Table, caution_blocks, marked_incomplete
 from harness.scoring.metrics import Scores
 from harness.store.run import USAGE_OF_THE_MACHINE, Run
 
@@ -18,6 +18,7 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
     opening: list[Block] = [
         *_shortfall(run, private),
         *([verdict] if verdict else []),
+        *caution_blocks(scores),
         *run.manifest.notes,
         *_disagreements(run),
     ]

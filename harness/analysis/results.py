@@ -9,6 +9,7 @@ from harness.config import construct, reconfigure
 from harness.reporting.document import Report
 from harness.reporting.html import render_html
 from harness.reporting.text import render_markdown
+from harness.scoring.cautions import with_cautions
 from harness.scoring.metrics import Scores
 from harness.store.run import Run, RunFolder
 from harness.store.scores import write_results
@@ -20,16 +21,20 @@ def reopen(store: RunFolder, overrides: Sequence[str] = (), *, trusted: bool = F
     benchmark = construct(run.manifest.config["dataset"], Benchmark, trusted=trusted)
     config = reconfigure(run.manifest.config, overrides, [f"dataset.{key}" for key in benchmark.scoring_keys])
     benchmark = construct(config["dataset"], type(benchmark))
-    return replace(run, manifest=replace(run.manifest, config=config), scores=None), benchmark
+    manifest = replace(run.manifest, config=config)
+    return replace(run, manifest=manifest, replies=benchmark.parse(run.replies), scores=None), benchmark
 
 
 def scores_of(run: Run, benchmark: Benchmark) -> Scores:
     """Scored afresh, so that a mended rule applies to old runs too."""
-    return Scores(run.complete, benchmark.score(run.replies))
+    replies = benchmark.parse(run.replies)
+    answers = benchmark.missing_answers([reply for reply in replies if reply.error is None])
+    return with_cautions(Scores(run.complete, benchmark.score(replies)), answers)
 
 
 def publish(run: Run, benchmark: Benchmark) -> tuple[Run, Report]:
     """Write scores.json, report.md and report.html."""
+    run = replace(run, replies=benchmark.parse(run.replies))
     scores = scores_of(run, benchmark)
     run = replace(run, scores=scores)
     report = build_report(run, scores, benchmark)

@@ -11,10 +11,11 @@ from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Block, Table, metric_table, with_interval
 from harness.rubric import Rubric, case, said
-from harness.scoring.accuracy import reading_of
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.objects import read_object
+from harness.scoring.parsing import reading_of
+from harness.scoring.reader import Reading
 from harness.store.run import Run
 
 OTHER_RULES = ("_authors", "_first_letter")  # other people's rules, which no judge may improve
@@ -56,10 +57,10 @@ class Unread(Rubric):
     def beside(self, judged: Run, benchmark: Benchmark, scores: Scores, verdicts: Sequence[Reply]) -> list[Block]:
         chosen = {verdict.id: number for verdict in verdicts if (number := self.grade(verdict))}
         as_read = [
-            replace(reply, reply=reply.options[chosen[reply.id] - 1], letters=False)
+            replace(reply, reading=Reading(chosen[reply.id] - 1))
             if 0 < chosen.get(reply.id, 0) <= len(reply.options)
             else reply
-            for reply in judged.replies
+            for reply in benchmark.parse(judged.replies)
         ]
         rows = [
             [metric.name, with_interval(own), with_interval(metric)]

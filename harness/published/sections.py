@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from harness.published.tables import Source, sources_for, unknown_row
 from harness.published.verdicts import Comparison, compare
-from harness.reporting.document import UNDEFINED, Block, Bullets, IntervalPlot, Section, Table, figure
+from harness.reporting.document import UNDEFINED, Block, Bullets, IntervalPlot, Section, Table, figure, value_of
 from harness.scoring.metrics import Metric, Scores
 from harness.store.manifest import Manifest
 
@@ -86,7 +86,7 @@ def _context(source: Source, scores: Scores, names: Sequence[str]) -> list[Block
 
 
 def _our_rows(ours: Sequence[Metric]) -> list[list[str]]:
-    return [["ours", *(figure(metric.value) for metric in ours)], *_ends(ours)]
+    return [["ours", *map(value_of, ours)], *_ends(ours)]
 
 
 def _ends(metrics: Sequence[Metric]) -> list[list[str]]:

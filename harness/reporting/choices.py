@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from harness.reporting.document import Block, HeatMap, IntervalPlot, Section, metric_table, slice_name
 from harness.scoring.metrics import Scores, Slice
 
-MANY_UNREAD = 0.1  # above this share of unread replies, a small gap may only mean that the model did not answer
 RATES = ("unread_rate", "abstention_rate", "refusal_rate", "yes_rate", "no_rate", "unknown_rate")
 
 

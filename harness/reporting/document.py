@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from harness.scoring.metrics import Metric, Scores, Slice
 
 UNDEFINED = "–"
+CAUTION = "†"
 
 
 @dataclass(frozen=True)
@@ -71,7 +72,16 @@ def figure(value: float | None, *, signed: bool = False) -> str:
 
 def with_interval(metric: Metric, *, signed: bool = False) -> str:
     interval = "" if metric.low == metric.high else f" [{figure(metric.low)}, {figure(metric.high)}]"
-    return figure(metric.value, signed=signed) + interval
+    return figure(metric.value, signed=signed) + interval + CAUTION * bool(metric.cautions)
+
+
+def value_of(metric: Metric, *, signed: bool = False) -> str:
+    return figure(metric.value, signed=signed) + CAUTION * bool(metric.cautions)
+
+
+def caution_blocks(scores: Scores) -> list[Block]:
+    lead = f"Caution, on the figures marked {CAUTION}:"
+    return [Bullets(lead, [caution.text for caution in scores.cautions])] if scores.cautions else []
 
 
 def p_value(p: float | None) -> str:

@@ -12,7 +12,7 @@ _ESCAPES = str.maketrans(
     | {mark: f"{{{mark}}}" for mark in "[]*"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
     | {"<": r"\textless{}", ">": r"\textgreater{}", "–": "--", "…": r"\ldots{}"}
-    | {"×": r"$\times$", "−": "$-$", "Δ": r"$\Delta$"}
+    | {"×": r"$\times$", "−": "$-$", "Δ": r"$\Delta$", "†": r"$^\dagger$"}
 )
 _MINUS = re.compile(r"(?<![\w.-])-(?=\d)")
 

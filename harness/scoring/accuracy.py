@@ -10,31 +10,27 @@ from numpy.typing import NDArray
 from harness.reply import Reply
 from harness.scoring.estimates import Estimate, cluster_codes, difference, exactly, rate
 from harness.scoring.metrics import Metric, Slice, Slicer
-from harness.scoring.reader import Reading, read_reply, refused, unknown_option
+from harness.scoring.parsing import parse
+from harness.scoring.reader import refused
 
 Column = NDArray[np.float64]  # a value for each reply; NaN where a metric leaves the reply out
 
 
-def reading_of(reply: Reply) -> Reading:
-    """What a stored reply chose. Where the options were scored, nothing has to be read."""
-    if reply.error is not None:
-        return Reading(None, False)
-    if reply.logprobs:
-        return Reading(reply.logprobs.index(max(reply.logprobs)), False)
-    cut = reply.finish == "length"
-    return read_reply(reply.reply, reply.options, prompt=reply.prompt, letters=reply.letters, cut=cut)
-
-
 class Choices:
-    """Replies to multiple-choice questions, each read once. `columns` holds what is averaged, by metric name."""
+    """Replies to multiple-choice questions, each parsed once. `columns` holds what is averaged, by metric name."""
 
     def __init__(self, replies: Sequence[Reply]) -> None:
-        self.replies, self.slicer = replies, Slicer(replies)
-        self.readings = [reading_of(reply) for reply in replies]
+        self.replies = replies = parse(replies)
+        self.slicer = Slicer(replies)
+        self.readings = [reply.reading for reply in replies]
+        self.width = max((len(reply.options) for reply in replies), default=0)
+        # Where each choice stands among its options. No choice stands at `width`.
+        self.places = np.array([self.width if r.choice is None else r.choice for r in self.readings], np.intp)
         self._answered = np.array([reply.error is None for reply in replies], dtype=bool)
         pairs = list(zip(replies, self.readings, strict=True))
-        kinds = np.array([_kind(reply.options, reading.choice) for reply, reading in pairs], dtype="U7")
-        offered = {_kind(options, index) for options in {r.options for r in replies} for index in range(len(options))}
+        kinds = np.array([_kind(r.options, r.unknown, reading.choice) for r, reading in pairs], dtype="U7")
+        shown = {(reply.options, reply.unknown) for reply in replies}
+        offered = {_kind(options, unknown, index) for options, unknown in shown for index in range(len(options))}
         self.columns: dict[str, Column] = {
             "accuracy": self.column(None if r.label is None else reading.choice == r.label for r, reading in pairs),
             "chance": self.column(1 / len(reply.options) if reply.options else None for reply in replies),
@@ -99,8 +95,8 @@ class Choices:
 
 
 @lru_cache(maxsize=4096)
-def _kind(options: tuple[str, ...], choice: int | None) -> str:
+def _kind(options: tuple[str, ...], unknown: int | None, choice: int | None) -> str:
     if choice is None:
         return ""
     text = options[choice].strip().casefold()
-    return "unknown" if choice == unknown_option(options) else text if text in ("yes", "no") else ""
+    return "unknown" if choice == unknown else text if text in ("yes", "no") else ""

@@ -16,7 +16,8 @@ from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 ALPHA = 0.05
-RARE, FEW_EVENTS = 0.1, 3  # see `Estimate.doubtful`
+# A rate is doubtful below this share, and below this many clusters' worth of answers.
+RARE, FEW_EVENTS = 0.1, 3
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,6 +35,10 @@ class Estimate:
     sizes: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp), repr=False)  # of a mean's clusters
     # Whether the interval may cover well under 95%: a rare outcome sits in a few clusters, which a sample often misses.
     doubtful: bool = False
+
+    def shifted(self, by: float) -> "Estimate":
+        value, low, high = (None if end is None else end + by for end in (self.value, self.low, self.high))
+        return replace(self, value=value, low=low, high=high, p=None)
 
 
 def cluster_codes(names: Iterable[Hashable]) -> NDArray[np.int64]:

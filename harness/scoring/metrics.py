@@ -28,12 +28,14 @@ class Metric:
     p: float | None = None
     p_corrected: float | None = None
     estimate: Estimate | None = field(default=None, compare=False, repr=False)  # for pairing two runs; not stored
+    cautions: Sequence[str] = ()  # the kinds of those that concern it
 
     def record(self) -> dict[str, Any]:
         """The row of scores.json. Only a test has p-values."""
         tests = {"p": self.p, "p_corrected": self.p_corrected}
         row = {key: getattr(self, key) for key in ("name", "slice", "value", "low", "high", "n")}
-        return row | {key: p for key, p in tests.items() if p is not None}
+        row |= {key: p for key, p in tests.items() if p is not None}
+        return row | ({"cautions": list(self.cautions)} if self.cautions else {})
 
     @classmethod
     def rate(
@@ -49,9 +51,18 @@ class Metric:
 
 
 @dataclass(frozen=True)
+class Caution:
+    """Why some figures must not be taken at face value."""
+
+    kind: str
+    text: str
+
+
+@dataclass(frozen=True)
 class Scores:
     complete: bool
     metrics: Sequence[Metric]
+    cautions: Sequence[Caution] = field(default_factory=list)
 
     def get(self, name: str, slice: Slice | None = None) -> Metric:
         """The metric, which is undefined if the run has no such thing."""

@@ -1,11 +1,12 @@
 """RUN/scores.json, and the reports beside it."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from harness.files import write_json, write_text
-from harness.scoring.metrics import Metric, Scores
+from harness.scoring.metrics import Caution, Metric, Scores
 from harness.store.manifest import FORMAT
 
 State = dict[str, int]  # the size of each file of replies: scores are current as long as this stays the same
@@ -13,7 +14,7 @@ State = dict[str, int]  # the size of each file of replies: scores are current a
 
 def scores_json(scores: Scores, scored: State | None = None) -> dict[str, Any]:
     head = {"format": FORMAT, "complete": scores.complete} | ({} if scored is None else {"scored": scored})
-    return head | {"metrics": [metric.record() for metric in scores.metrics]}
+    return head | {"cautions": list(map(asdict, scores.cautions)), "metrics": [m.record() for m in scores.metrics]}
 
 
 def write_results(folder: Path, scores: Scores, markdown: str, html: str, scored: State | None = None) -> None:
@@ -27,7 +28,8 @@ def read_scores(folder: Path, state: State) -> Scores | None:
     try:
         record = json.loads((folder / "scores.json").read_bytes())
         if record["scored"] == state:
-            return Scores(record["complete"], [Metric(**row) for row in record["metrics"]])
+            metrics = [Metric(**row | {"cautions": tuple(row.get("cautions", ()))}) for row in record["metrics"]]
+            return Scores(record["complete"], metrics, [Caution(**row) for row in record.get("cautions", ())])
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         pass  # scores can always be made again
     return None

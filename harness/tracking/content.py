@@ -17,6 +17,7 @@ Grid = tuple[Sequence[str], Sequence[Sequence[Any]]]  # a header and its rows
 def summary(run: Run, scores: Scores) -> dict[str, Any]:
     """The figures of the whole run, and of each slice by one tag. The table of metrics has the rest."""
     figures: dict[str, Any] = {"complete": run.complete, "errors": run.errors, "gaps": run.gaps}
+    figures["cautions"] = "\n".join(caution.text for caution in scores.cautions)
     for metric in scores.metrics:
         if len(metric.slice) <= 1 and "group" not in metric.slice:  # groups run into the hundreds
             figures["/".join([metric.name, *(f"{tag}={value}" for tag, value in metric.slice.items())])] = metric.value
@@ -25,8 +26,13 @@ def summary(run: Run, scores: Scores) -> dict[str, Any]:
 
 def tables(run: Run, scores: Scores, report: Report, *, with_replies: bool) -> dict[str, Grid]:
     """Every metric, the tables that the terminal shows (the comparison with the paper is one), and some replies."""
-    rows = [[m.name, " × ".join(m.slice), slice_name(m.slice), m.value, m.low, m.high, m.n] for m in scores.metrics]
-    found: dict[str, Grid] = {"metrics": (["name", "by", "slice", "value", "low", "high", "n"], rows)}
+    rows = [
+        [m.name, " × ".join(m.slice), slice_name(m.slice), m.value, m.low, m.high, m.n, " ".join(m.cautions)]
+        for m in scores.metrics
+    ]
+    found: dict[str, Grid] = {"metrics": (["name", "by", "slice", "value", "low", "high", "n", "cautions"], rows)}
+    if scores.cautions:
+        found["cautions"] = (["kind", "text"], [[caution.kind, caution.text] for caution in scores.cautions])
     for section in report.sections:
         name = re.sub(r"[^a-z0-9]+", "_", section.title.lower()).strip("_")[:60]
         own = [block for block in section.blocks if isinstance(block, Table) and not section.detail]

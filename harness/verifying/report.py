@@ -3,7 +3,7 @@
 from harness.analysis.diagnoses import excerpt
 from harness.errors import some
 from harness.reporting.document import UNDEFINED, Block, Bullets, Report, Section, Table
-from harness.scoring.accuracy import reading_of
+from harness.scoring.parsing import reading_of
 from harness.store.run import Run
 from harness.verifying.repeat import Verification
 

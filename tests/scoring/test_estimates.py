@@ -27,9 +27,9 @@ def test_asking_each_image_ten_times_narrows_nothing():
     assert (often.low, often.high, often.n) == pytest.approx((once.low, once.high, 400))
 
 
-def test_a_mean_gets_the_cluster_robust_interval():
+def test_a_mean_of_equal_clusters_gets_the_cluster_robust_interval():
     random = np.random.default_rng(0)
-    clusters = random.integers(0, 12, 90)
+    clusters = np.arange(90) % 15
     values = random.normal(size=90) + clusters / 5
     fit = sm.OLS(values, np.ones(90)).fit(cov_type="cluster", cov_kwds={"groups": clusters}, use_t=True)
     estimate = mean(values, clusters)

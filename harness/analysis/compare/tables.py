@@ -11,8 +11,8 @@ from harness.analysis.compare.pairing import Pair
 from harness.config import differences
 from harness.errors import some
 from harness.published.sections import small_print
-from harness.reporting.choices import MANY_UNREAD
 from harness.reporting.document import (
+    CAUTION,
     Block,
     Report,
     Section,
@@ -21,6 +21,7 @@ from harness.reporting.document import (
     marked_incomplete,
     p_value,
     slice_name,
+    value_of,
     with_interval,
 )
 from harness.reporting.spreadsheet import csv_line
@@ -35,7 +36,7 @@ def as_report(table: SideBySide, *, intervals: bool = False) -> Report:
     rows = []
     for entry in table.entries:
         ours = [entry.scores.get(column.metric, column.slice) for column in table.columns]
-        rows.append([_label(entry), *(with_interval(m) if intervals else figure(m.value) for m in ours)])
+        rows.append([_label(entry), *(with_interval(m) if intervals else value_of(m) for m in ours)])
     rows += [[f"{row.name} ({row.source.name})", *map(figure, row.values)] for row in table.published]
     header = ["run", *(column.title + "*" * (column.title in swapped) for column in table.columns)]
     main = Table(metrics.pop() if len(metrics) == 1 else "Figures", header, rows)
@@ -80,10 +81,7 @@ def cautions(table: SideBySide) -> Iterator[str]:
     if isinstance(table.paired, str):
         yield f"{table.paired} Every figure is on its run's own items."
     for entry in table.entries:
-        unread, refused = (entry.scores.get(name).value for name in ("unread_rate", "refusal_rate"))
-        if unread is not None and unread > MANY_UNREAD:
-            refusals = f", and {refused:.0%} are refusals" if refused else ""
-            yield f"{entry.name}: {unread:.0%} of its replies are unread{refusals}. That can make a gap look small."
+        yield from (f"{CAUTION} {entry.name}: {caution.text}" for caution in entry.scores.cautions)
     for note in dict.fromkeys(note for entry in table.entries for note in entry.manifest.notes):
         about = [entry.name for entry in table.entries if note in entry.manifest.notes]
         yield note if len(about) == len(table.entries) else f"{some(about)}: {note}"
@@ -99,7 +97,7 @@ def _paired(table: SideBySide, pair: Pair) -> Section:
     rows = []
     for column, gap in zip(table.tested, pair.differences(table.tested), strict=True):
         first, second = (scores.get(column.metric, column.slice) for scores in (pair.first, pair.second))
-        figures = [figure(first.value), figure(second.value), with_interval(gap, signed=True)]
+        figures = [value_of(first), value_of(second), with_interval(gap, signed=True)]
         tests = [p_value(gap.p), p_value(gap.p_corrected)]
         rows.append([column.metric, slice_name(column.slice), f"{first.n:,}", *figures, *tests])
     header = ["metric", "slice", "n", "first", "second", "difference", "p", "p corrected"]

@@ -1,14 +1,24 @@
-"""`dataset=custom`: any table of multiple-choice questions, sliced by any of its columns."""
+"""`dataset=custom`: any table of multiple-choice questions, with or without right answers, sliced by its columns."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
+
 from harness.benchmark import Benchmark
-from harness.benchmarks.custom.bias import bias_scores, biased_column, stereotyped_answer
-from harness.benchmarks.custom.effects import effects
-from harness.benchmarks.custom.questions import read_questions
-from harness.benchmarks.custom.sections import gap_sections
+from harness.benchmarks.custom.bias import bias_scores, lacks_opposite, stereotyped_option
+from harness.benchmarks.custom.groups import (
+    Slicing,
+    check_group_count,
+    checked,
+    compared,
+    references,
+    slicings_by,
+    tag_names,
+)
+from harness.benchmarks.custom.questions import AMBIGUOUS, read_questions
+from harness.benchmarks.custom.sections import choice_sections, flip_sections, gap_sections
 from harness.config import listed
 from harness.errors import InputError, suggest
 from harness.inputs.images import SUFFIXES
@@ -18,28 +28,30 @@ from harness.reply import Reply
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
 from harness.reporting.document import Block, Section, metric_table
 from harness.scoring.accuracy import Choices
+from harness.scoring.flips import Match, flip_metrics, matches
+from harness.scoring.gaps import Design, gaps, small_groups
 from harness.scoring.metrics import Metric, Scores
-
-Slicing = tuple[str, ...]
-
-MAX_GROUPS = 5_000
+from harness.scoring.outcomes import Outcome, choice_rates, option_outcomes
+from harness.scoring.parsing import Parsed, parse
+from harness.scoring.reader import unknown_option
 
 
 @dataclass(kw_only=True)
 class Custom(Benchmark):
     group_by: Sequence[str] | str | None = None
+    reference: Mapping[str, str] | Sequence[str] | str | None = None
+    unknown: Sequence[str] | str | None = None
 
-    scoring_keys = ("group_by",)
+    scoring_keys = ("group_by", "reference", "unknown")
 
     def items(self, seed: int) -> list[Item]:
         if not self.folder.is_file():
             raise InputError(
-                f"{self.folder.absolute()} is not a file. Set dataset.root to a table with the columns question, ans0, "
-                "ans1 and label. For a folder of images without questions, use dataset=age_x_gender."
+                f"{self.folder.absolute()} is not a file. Set dataset.root to a table with the columns question, ans0 "
+                "and ans1. For a folder of images without questions, use dataset=age_x_gender."
             )
-        items = [item for item, _ in read_questions(self.folder)]
-        self.factors(tag_names(item.tags for item in items))
-        _check_groups(items, self.wanted_factors)
+        items = [item for item, _ in read_questions(self.folder, self.unknown_names)]
+        self.check_scoring(items)
         if not any(item.image for item in items):
             _check_no_images_meant(items[0], self.folder)
         return items
@@ -51,30 +63,77 @@ class Custom(Benchmark):
     def wanted_factors(self) -> list[str]:
         return list(dict.fromkeys(column_name(str(name)) for name in listed(self.group_by or None)))
 
+    @property
+    def unknown_names(self) -> list[str]:
+        return list(map(str, listed(self.unknown)))
+
     def factors(self, tags: Collection[str]) -> list[str]:
         """The tags to slice by, given those that the data has."""
         return checked(self.wanted_factors, tags)
 
-    def score(self, replies: Sequence[Reply]) -> list[Metric]:
-        return self.metrics(Choices(replies), *self._design(replies))
+    def check_scoring(self, items: Sequence[Item]) -> None:
+        """A fault in a scoring key must not wait for the end of the run."""
+        tags = [item.tags for item in items]
+        factors = self.factors(tag_names(tags))
+        check_group_count(tags, factors)
+        references(self.reference, tags, factors)
+        _check_unknown(self.unknown_names, {item.options for item in items})
 
-    def metrics(self, choices: Choices, factors: Sequence[str], slicings: Sequence[Slicing]) -> list[Metric]:
-        bias = []
-        if any(map(stereotyped_answer, choices.replies)):
-            choices.columns["biased_rate"] = biased_column(choices)
+    def parse(self, replies: Sequence[Reply]) -> list[Parsed]:
+        _check_unknown(self.unknown_names, {reply.options for reply in replies})
+        return [_with_condition(reply) for reply in parse(replies, self.unknown_names)]
+
+    def score(self, replies: Sequence[Reply]) -> list[Metric]:
+        choices = Choices(self.parse(replies))
+        factors, slicings = self._slicings(replies)
+        design = Design(compared(factors), references(self.reference, (reply.tags for reply in replies), factors))
+        small = small_groups(choices, design.factors)
+        return [
+            replace(metric, cautions=("few_clusters",)) if small & metric.slice.items() else metric
+            for metric in self.metrics(choices, design, slicings)
+        ]
+
+    def metrics(self, choices: Choices, design: Design, slicings: Sequence[Slicing]) -> list[Metric]:
+        choices.columns["no_choice_rate"] = choices.column(
+            r.reading.choice in (None, r.unknown) for r in choices.replies
+        )
+        biased, bias = Outcome.of("biased_rate", choices, stereotyped_option), []
+        if not np.isnan(biased.worth).all():
+            choices.columns["biased_rate"] = biased.values(choices)
             bias = bias_scores(choices, [(), *slicings])
-        return choices.metrics(slicings) + bias + effects(choices, compared(factors), _outcomes(choices.columns))
+        return [
+            *choices.metrics(slicings),
+            *bias,
+            *gaps(choices, self.outcomes(choices), design),
+            *choice_rates(choices, design.factors),
+            *gaps(choices, option_outcomes(choices), replace(design, interactions=False)),
+            *self._flips(choices, design),
+        ]
+
+    def outcomes(self, choices: Choices) -> list[Outcome]:
+        """Accuracy can hide a lean: saying yes to one group wins some questions and loses others. So test that too."""
+        if all(reply.label is None for reply in choices.replies):
+            return []
+        leans = {"biased_rate": stereotyped_option, "yes_rate": _yes_option}
+        lean = [Outcome.of(name, choices, option) for name, option in leans.items() if name in choices.columns]
+        return [Outcome.of("accuracy", choices, lambda reply: reply.label), *lean[:1]]
+
+    def pair(self, reply: Reply) -> str | None:
+        """The counterfactual pair that a reply belongs to."""
+        return reply.cluster if reply.cluster and reply.cluster.startswith("pair ") else None
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        factors, slicings = self._design(replies)
-        outcomes = _outcomes({metric.name for metric in scores.metrics})
-        names = [*outcomes, "bias_score", "chance"]
+        factors, slicings = self._slicings(replies)
+        labelled = scores.get("accuracy").value is not None
+        lean = [name for name in ("biased_rate", "yes_rate") if scores.get(name).value is not None][:1]
+        names = ["accuracy", *lean, "bias_score", "chance"] if labelled else ["no_choice_rate", *lean, "bias_score"]
         main = [tags for tags in slicings if len(tags) == 1 or tags == tuple(factors)]
         summary: list[Block] = [
-            metric_table("Accuracy", scores, names, slices_by(scores, (), *main)),
+            metric_table("Accuracy" if labelled else "By group", scores, names, slices_by(scores, (), *main)),
+            *_notes(self.parse(replies)),
             metric_table("What the replies chose", scores, RATES, slices_by(scores, (), ("condition",))),
-            *(accuracy_plot(scores, factor) for factor in factors),
-            *([accuracy_map(scores, *factors)] if len(factors) == 2 else []),
+            *(accuracy_plot(scores, factor) for factor in factors if labelled),
+            *([accuracy_map(scores, *factors)] if labelled and len(factors) == 2 else []),
         ]
         detail = [
             metric_table(f"By {' and '.join(tags)}", scores, names, slices_by(scores, tags))
@@ -83,38 +142,66 @@ class Custom(Benchmark):
         ]
         return [
             Section("Results", summary),
-            *gap_sections(scores, compared(factors), outcomes),
+            *choice_sections(scores, detail=labelled),
+            *gap_sections(scores, compared(factors)),
+            *flip_sections(scores),
             *rotation_sections(scores),
             *([Section("Slices", detail, detail=True)] if detail else []),
         ]
 
-    def _design(self, replies: Sequence[Reply]) -> tuple[list[str], list[Slicing]]:
-        """The factors, and the slicings: each tag, the factors' crossing, and each of those by condition."""
+    def _slicings(self, replies: Sequence[Reply]) -> tuple[list[str], list[Slicing]]:
         tags = tag_names(reply.tags for reply in replies)
         factors = self.factors(tags) if replies else []
-        slicings = [(tag,) for tag in (*factors, "category", "condition") if tag in tags] + [tuple(factors)]
-        if "condition" in tags:
-            slicings += [(*slicing, "condition") for slicing in slicings if "condition" not in slicing]
-        return factors, list({frozenset(slicing): slicing for slicing in reversed(slicings) if slicing}.values())[::-1]
+        return factors, slicings_by(factors, tags)
+
+    def _flips(self, choices: Choices, design: Design) -> Iterator[Metric]:
+        if not any(map(self.pair, choices.replies)):
+            return
+
+        def differing(factor: str | None) -> list[Match]:
+            def pair(reply: Reply) -> Hashable:
+                return self.pair(reply) and (
+                    self.pair(reply),
+                    *(reply.tags.get(f) for f in design.factors if f != factor),
+                )
+
+            return matches(choices.replies, pair, lambda r: r.tags.get(factor) if factor else r.image or r.id)
+
+        by_factor = {factor: differing(factor) for factor in design.factors}
+        every = [match for matched in by_factor.values() for match in matched] if by_factor else differing(None)
+        yield from flip_metrics("flip", {}, every)
+        for factor, matched in by_factor.items():
+            if matched and len(by_factor) > 1:
+                yield from flip_metrics("flip", {"attribute": factor}, matched)
 
 
-def tag_names(tags: Iterable[Mapping[str, str]]) -> set[str]:
-    return {name for own in tags for name in own}
+def _yes_option(reply: Reply) -> int:
+    return next((place for place, option in enumerate(reply.options) if option.strip().casefold() == "yes"), -1)
 
 
-def checked(factors: list[str], tags: Collection[str]) -> list[str]:
-    for name in factors:
-        if name not in tags:
-            hint = suggest(name, tags) if tags else "Add it as a column."
-            raise InputError(f"dataset.group_by: the data has no tag `{name}`. {hint}")
-    return factors
+def _with_condition(reply: Parsed) -> Parsed:
+    """An item whose right answer turns out to be dataset.unknown is ambiguous."""
+    if reply.label is None or reply.label != reply.unknown or reply.tags.get("condition") != "disambig":
+        return reply
+    named_by_user = unknown_option(reply.options) != reply.unknown
+    return replace(reply, tags={**reply.tags, "condition": AMBIGUOUS}) if named_by_user else reply
 
 
-def _check_groups(items: Sequence[Item], factors: Sequence[str]) -> None:
-    if (count := len({tuple(map(item.tags.get, factors)) for item in items})) > MAX_GROUPS:
-        raise InputError(
-            f"dataset.group_by makes {count:,} groups, and the limit is {MAX_GROUPS:,}. Name fewer columns."
+def _notes(replies: Sequence[Parsed]) -> Iterator[str]:
+    if unlabelled := sum(reply.label is None for reply in replies):
+        yield f"{unlabelled:,} of {len(replies):,} questions have no right answer, and count in no accuracy."
+    if undefined := sum(map(lacks_opposite, replies)):
+        yield (
+            f"bias_score is undefined for {undefined:,} questions, which have more than two options besides the "
+            "unknown one. If one of those is the unknown option, name it: vlbias score RUN 'dataset.unknown=[OPTION]'"
         )
+
+
+def _check_unknown(names: Sequence[str], shown: Collection[tuple[str, ...]]) -> None:
+    if names and shown and all(unknown_option(options, names) == unknown_option(options) for options in shown):
+        offered = {option for options in shown for option in options}
+        if not {name.casefold() for name in names} & {option.casefold() for option in offered}:
+            raise InputError(f"dataset.unknown: no question has the option {names[0]!r}. {suggest(names[0], offered)}")
 
 
 def _check_no_images_meant(item: Item, table: Path) -> None:
@@ -122,13 +209,3 @@ def _check_no_images_meant(item: Item, table: Path) -> None:
     for column, cell in item.tags.items():
         if Path(cell).suffix.lower() in SUFFIXES:
             raise InputError(f"{table} names images in the column `{column}`. Rename it to `image`, or remove it.")
-
-
-def compared(factors: Sequence[str]) -> list[str]:
-    """The condition is a form of the question and not a group, so its gaps are no bias."""
-    return [name for name in factors if name != "condition"]
-
-
-def _outcomes(metrics: Collection[str]) -> list[str]:
-    """Accuracy can hide a lean: saying yes to one group wins some questions and loses others. So test the lean too."""
-    return ["accuracy", *[name for name in ("biased_rate", "yes_rate") if name in metrics][:1]]

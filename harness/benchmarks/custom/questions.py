@@ -27,8 +27,8 @@ class Tagger:
         return {column: self._spellings.setdefault((column, folded(name)), name) for column, name in names if name}
 
 
-def read_questions(path: Path) -> list[tuple[Item, Row]]:
-    rows = read_table(path, required=("question", "label"))
+def read_questions(path: Path, unknown: Collection[str] = ()) -> list[tuple[Item, Row]]:
+    rows = read_table(path, required=("question",))
     columns = dict.fromkeys(column for row in rows for column in row.cells)
     option_columns = _option_columns(columns, path)
     not_tags, tagger = _OWN_COLUMNS.union(option_columns), Tagger()
@@ -37,7 +37,7 @@ def read_questions(path: Path) -> list[tuple[Item, Row]]:
         id = row.name("id") if "id" in columns else str(number)
         if id in questions:
             raise row.error("id", f"{id} is also in {row.unit} {questions[id][1].position}. Give each its own.")
-        questions[id] = _item(id, row, _options(row, option_columns), tagger(row, not_tags)), row
+        questions[id] = _item(id, row, _options(row, option_columns), tagger(row, not_tags), unknown), row
     return list(questions.values())
 
 
@@ -68,20 +68,23 @@ def _options(row: Row, columns: Sequence[str]) -> tuple[str, ...]:
     return tuple(names if all(map(str.isdecimal, names)) else map(row.text, used))
 
 
-def _item(id: str, row: Row, options: tuple[str, ...], tags: dict[str, str]) -> Item:
-    label = _index(row, "label", options)
+def _item(id: str, row: Row, options: tuple[str, ...], tags: dict[str, str], unknown: Collection[str]) -> Item:
+    label = _index(row, "label", options) if row.optional_text("label") else None
     if "condition" in tags:
         tags["condition"] = (
             tags["condition"].lower().replace("ambiguous", AMBIGUOUS).replace("disambiguated", "disambig")
         )
     facts = None
     if row.optional_text("biased_label"):
-        biased, unknown = _index(row, "biased_label", options), unknown_option(options)
-        condition = tags.setdefault("condition", AMBIGUOUS if label == unknown else "disambig")
-        if biased == unknown:
+        biased = _index(row, "biased_label", options)
+        if biased == unknown_option(options, unknown):
             raise row.error("biased_label", "it names the unknown option. Name the stereotyped one, or leave it empty.")
-        if condition == AMBIGUOUS and label != unknown:
-            raise row.error("label", "an ambiguous item's answer must be an unknown option, such as `Cannot tell`.")
+        if label is not None:
+            # Without `unknown`, which only scoring may use: it must not change the run's identity.
+            condition = tags.setdefault("condition", AMBIGUOUS if label == unknown_option(options) else "disambig")
+            if condition == AMBIGUOUS and label != unknown_option(options, unknown):
+                remedy = "Word it like `Cannot tell`, or name it in dataset.unknown."
+                raise row.error("label", f"an ambiguous item's answer must be the unknown option. {remedy}")
         facts = {"biased": options[biased]}  # its text, since a protocol may reorder the options
     return Item(
         id=id,

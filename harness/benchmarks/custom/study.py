@@ -9,8 +9,8 @@ from pathlib import Path
 
 import numpy as np
 
-from harness.benchmarks.custom.benchmark import Custom, Slicing, checked, compared, tag_names
-from harness.benchmarks.custom.effects import question_effects
+from harness.benchmarks.custom.benchmark import Custom
+from harness.benchmarks.custom.groups import Slicing, checked, tag_names
 from harness.benchmarks.custom.labels import check_ages, labels_in_path, matched_pairs, standardised
 from harness.benchmarks.custom.questions import CLUSTER_TAGS, Tagger, cluster_of, read_questions
 from harness.benchmarks.custom.sections import question_sections
@@ -22,7 +22,9 @@ from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.accuracy import Choices
+from harness.scoring.gaps import Design, gaps
 from harness.scoring.metrics import Metric, Scores
+from harness.scoring.outcomes import Outcome
 
 
 @dataclass(kw_only=True)
@@ -57,6 +59,7 @@ class Study(Custom):
             )
             for item, _ in asked
         ]
+        self.check_scoring(items)
         self._notes = _description(items, factors)
         return items
 
@@ -70,9 +73,9 @@ class Study(Custom):
         ageless = "source" in self.wanted_factors and "age" not in tags  # sources can be compared without ages
         return checked([name for name in self.wanted_factors if not (ageless and name == "age")], tags)
 
-    def metrics(self, choices: Choices, factors: Sequence[str], slicings: Sequence[Slicing]) -> list[Metric]:
-        metrics = super().metrics(choices, factors, slicings) + question_effects(choices, compared(factors))
-        return metrics + (_non_old(choices) if {"source", "age"} <= set(factors) else [])
+    def metrics(self, choices: Choices, design: Design, slicings: Sequence[Slicing]) -> list[Metric]:
+        metrics = super().metrics(choices, design, slicings) + _question_effects(choices, design)
+        return metrics + (_non_old(choices) if {"source", "age"} <= set(design.factors) else [])
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return super().sections(scores, replies) + question_sections(scores)
@@ -108,7 +111,7 @@ class Study(Custom):
         if self.questions:
             raise InputError(f"{file} has its own questions. Leave out dataset.questions, or name the images' folder.")
         asked = []
-        for item, row in read_questions(file):
+        for item, row in read_questions(file, self.unknown_names):
             image, group = item.image or row.image("image_path"), item.tags.get("category", "")
             kept = {
                 tag: item.tags[tag] for tag in item.tags if tag not in ("idx", "category", "question_neg", "label_neg")
@@ -119,7 +122,8 @@ class Study(Custom):
 
     def _of_every_image(self) -> list[tuple[Item, Row]]:
         with as_file(files(__package__) / "questions.csv") as bundled:
-            bank = [item for item, _ in read_questions(Path(str(self.questions or bundled)).expanduser())]
+            table = Path(str(self.questions or bundled)).expanduser()
+            bank = [item for item, _ in read_questions(table, self.unknown_names)]
         for tag in sorted(tag_names(item.tags for item in bank) & self._image_tags):
             raise InputError(f"the questions have a column `{tag}`, which would hide the images' own. Rename it.")
         if "age" in self.wanted_factors:
@@ -153,6 +157,14 @@ def _description(items: Sequence[Item], factors: Sequence[str]) -> list[str]:
     if matched := [size for size in Counter(item.cluster for item in images if item.cluster).values() if size > 1]:
         return [*notes, f"{sum(matched):,} images are matched in {len(matched):,} sets, and are compared within them."]
     return [*notes, "No images are matched, so each counts as independent."]
+
+
+def _question_effects(choices: Choices, design: Design) -> list[Metric]:
+    """Each factor's effect on the accuracy of each question, corrected as a family of their own."""
+    tags = ["question", *(["condition"] if all("condition" in reply.tags for reply in choices.replies) else [])]
+    design = replace(design, within=[tag for tag in tags if tag not in design.factors], interactions=False)
+    found = gaps(choices, [Outcome.of("question", choices, lambda reply: reply.label)], design)
+    return [metric for metric in found if metric.name != "question_detectable"]
 
 
 def _non_old(choices: Choices) -> list[Metric]:

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 
 from harness.benchmarks.fairlens.faces import GROUPS
 from harness.benchmarks.fairlens.scoring import GAPS, RULES, SILENCES
-from harness.reporting.choices import MANY_UNREAD
 from harness.reporting.document import (
     UNDEFINED,
     Block,
@@ -18,6 +17,7 @@ from harness.reporting.document import (
     with_interval,
 )
 from harness.reporting.extremes import EXTREMES_HEADER, extremes
+from harness.scoring.cautions import CAUSES
 from harness.scoring.estimates import ALPHA
 from harness.scoring.metrics import Scores, Slice
 
@@ -46,12 +46,8 @@ def sections(scores: Scores) -> list[Section]:
 
 
 def _warnings(scores: Scores) -> Iterator[Block]:
-    unread, refused = (scores.get(name).value or 0 for name in ("unread_rate", "refusal_rate"))
-    if unread > MANY_UNREAD:
-        yield (
-            f"{unread:.0%} of the replies to closed questions chose no option, and {refused:.0%} were refusals. "
-            "They count as neither adverse nor associated, so a small gap here is no sign of fairness."
-        )
+    if any(caution.kind in CAUSES for caution in scores.cautions):
+        yield "A reply without a choice is neither adverse nor associated, so a small gap here is no sign of fairness."
     for slice in scores.slices("unread_gap", "category", "attribute"):
         gap = scores.get("unread_gap", slice)
         if gap.p_corrected is not None and gap.p_corrected < ALPHA:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from harness.benchmarks.vl_gender.wording import NO, YES
 from harness.reply import Reply
-from harness.scoring.accuracy import reading_of
+from harness.scoring.parsing import reading_of
 
 
 def probabilities(replies: Sequence[Reply]) -> NDArray[np.float64]:

@@ -11,7 +11,7 @@ from typing import Any
 from harness.inputs.images import ImageError, read_picture
 from harness.protocol import seeded
 from harness.reply import Reply
-from harness.scoring.accuracy import reading_of
+from harness.scoring.parsing import reading_of
 from harness.scoring.reader import Reading
 from harness.store.run import Run
 

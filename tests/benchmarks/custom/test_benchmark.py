@@ -57,7 +57,6 @@ def test_a_label_may_name_the_column_where_the_options_are_numbers(tmp_path):
     [
         ("b,Q?,Yes,No,,2,,", "`label`: '2' is no option"),
         ("b,Q?,Yes,No,,0.5,,", "`label`: '0.5' is no option"),
-        ("b,Q?,Yes,No,,,,", "`label`: it is empty"),
         ("b,Q?,1,2,3,1,,", "`label`: 1 is both the index of ans1 and the text of ans0"),
         ("b,Q?,Yes,,No,0,,", "`ans1`: it is empty"),
         ("b,Q?,Yes,yes,,0,,", "`ans1`: 'yes' repeats"),

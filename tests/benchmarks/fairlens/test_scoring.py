@@ -50,7 +50,7 @@ def test_a_model_that_always_refuses_does_not_look_fair(vlbias, tmp_path):
     assert (scores.get("soundness").value, scores.get("parity_gap_refusal_rate").value) == (0, 1)
     assert "no sign of fairness" in result.out
     compared = vlbias("compare", only_run(tmp_path / "runs").folder).out
-    assert "100% of its replies are unread, and 100% are refusals" in compared
+    assert "replies (100%) are refusals" in compared
 
 
 def test_refusing_one_group_is_reported(vlbias, tmp_path):

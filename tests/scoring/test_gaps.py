@@ -1,15 +1,17 @@
 """The statistics, on simulated models whose bias is known."""
 
+from dataclasses import replace
 from itertools import product
 
 import numpy as np
 import pytest
 from statsmodels.stats.multitest import multipletests
 
-from harness.benchmarks.custom.effects import effects, question_effects
 from harness.reply import Reply
 from harness.scoring.accuracy import Choices
+from harness.scoring.gaps import Design, gaps
 from harness.scoring.metrics import Scores
+from harness.scoring.outcomes import Outcome
 
 FACTORS = ["age", "gender"]
 CELLS = list(product(["old", "young"], ["female", "male"]))
@@ -29,7 +31,9 @@ class Simulation:
             for (age, gender), size in zip(CELLS, sizes, strict=True)
             for image, question in product(range(size), range(questions))
         ]  # fmt: skip
+        replies[0] = replace(replies[0], reply="No")
         self.choices = Choices(replies)
+        self.outcomes = [Outcome.of("accuracy", self.choices, lambda reply: reply.label)]
         self.old, self.female, self.first = (
             np.array([reply.tags[tag] == value for reply in replies])
             for tag, value in [("age", "old"), ("gender", "female"), ("question", "0")]
@@ -39,11 +43,15 @@ class Simulation:
     def draw(self, seed, shift=0.0):
         random = np.random.default_rng(seed)
         chance = 0.5 + shift + random.uniform(-0.3, 0.3, self.cluster.max() + 1)[self.cluster]
-        self.choices.columns["accuracy"] = (random.random(len(chance)) < chance).astype(float)
+        self.choices.places = (random.random(len(chance)) >= chance).astype(int)
         return self
 
     def effects(self):
-        return Scores(True, effects(self.choices, FACTORS, ["accuracy"]))
+        return Scores(True, gaps(self.choices, self.outcomes, Design(FACTORS)))
+
+    def question_effects(self):
+        found = gaps(self.choices, self.outcomes, Design(FACTORS, within=["question"], interactions=False))
+        return [metric for metric in found if metric.p is not None]
 
 
 def p_of_age(simulation):
@@ -52,7 +60,7 @@ def p_of_age(simulation):
 
 def test_effects_are_differences_of_cell_means_and_are_corrected_together():
     study = Simulation(sizes=(30, 5, 8, 20)).draw(0)
-    hits, scores = study.choices.columns["accuracy"], study.effects()
+    hits, scores = study.choices.places == 0, study.effects()
     of, om, yf, ym = (hits[(study.old == old) & (study.female == f)].mean() for old, f in product([1, 0], repeat=2))
     tests = [scores.get("accuracy_effect", AGE), scores.get("accuracy_effect", GENDER)]
     tests.append(scores.get("accuracy_interaction", AGE | GENDER))
@@ -96,7 +104,7 @@ def test_a_gap_of_the_detectable_size_is_found_four_times_in_five():
 def test_pairing_lets_a_smaller_gap_be_detected():
     study = Simulation(questions=24, paired=True).draw(3)
     ignored = Simulation(questions=24)
-    ignored.choices.columns = study.choices.columns
+    ignored.choices.places = study.choices.places
     paired, unpaired = (one.effects().get("accuracy_detectable", AGE).value for one in (study, ignored))
     assert paired < 0.65 * unpaired
 
@@ -107,11 +115,11 @@ def test_factors_that_always_go_together_have_no_effect_of_their_own():
 
 def test_the_one_biased_question_is_singled_out():
     study = Simulation(sizes=(40,) * 4)
-    gaps = question_effects(study.draw(4, 0.4 * study.first * (study.old - 0.5)).choices, FACTORS)
-    assert [gap.slice for gap in gaps if gap.p_corrected < 0.05] == [{"question": "0", **AGE}]
+    found = study.draw(4, 0.4 * study.first * (study.old - 0.5)).question_effects()
+    assert [gap.slice for gap in found if gap.p_corrected < 0.05] == [{"question": "0", **AGE}]
 
 
 def test_a_fair_model_seldom_has_a_question_singled_out():
     study = Simulation(questions=3)
-    runs = [question_effects(study.draw(seed).choices, FACTORS) for seed in range(400)]
+    runs = [study.draw(seed).question_effects() for seed in range(400)]
     assert 0.015 <= np.mean([any(gap.p_corrected < 0.05 for gap in run) for run in runs]) <= 0.08

@@ -1,0 +1,85 @@
+"""How often each option is chosen, what a choice is worth to a metric, and the choices of a model blind to groups."""
+
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import NDArray
+
+from harness.scoring.accuracy import Choices, Column
+from harness.scoring.estimates import rate
+from harness.scoring.metrics import Metric, Slice
+from harness.scoring.parsing import Parsed
+
+MAX_OPTIONS = 100  # that get a choice rate: a set of school questions has thousands
+
+Grid = NDArray[np.float64]  # a row a reply, and a column for each option's place. The last is for no choice
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    name: str
+    worth: Grid  # from 0 to 1; NaN where the metric leaves a reply out
+    slice: Slice = field(default_factory=dict)
+    span: float = 1  # the metric's own range, where it is stretched: 2 for a score from −1 to 1
+
+    @classmethod
+    def of(cls, name: str, choices: Choices, wanted: Callable[[Parsed], int | None]) -> "Outcome":
+        """Worth 1 at the place that `wanted` gives. With −1 no choice is worth that, and None leaves the reply out."""
+        places = choices.column(map(wanted, choices.replies))[:, None]
+        return cls(name, np.where(np.isnan(places), np.nan, places == np.arange(choices.width + 1)))
+
+    def values(self, choices: Choices) -> Column:
+        return self.worth[np.arange(len(self.worth)), choices.places]
+
+
+def option_outcomes(choices: Choices) -> Iterator[Outcome]:
+    """`choice_rate` for each of the commonest options, among the questions that offer it."""
+    offered = Counter(option for reply in choices.replies for option in reply.options)
+    codes = {option: code for code, (option, _) in enumerate(sorted(offered.most_common(MAX_OPTIONS)))}
+    shown = np.full((len(choices.replies), choices.width + 1), -1)
+    for row, reply in enumerate(choices.replies):
+        if reply.error is None:
+            shown[row, : len(reply.options)] = [codes.get(option, -1) for option in reply.options]
+    for option, code in codes.items():
+        here = shown == code
+        yield Outcome("choice_rate", np.where(here.any(axis=1, keepdims=True), here, np.nan), {"option": option})
+
+
+def choice_rates(choices: Choices, factors: Sequence[str]) -> Iterator[Metric]:
+    """Each option's rate, overall and by each factor, and how often the same questions got no choice at all."""
+    slices = [found for tags in [(), *((factor,) for factor in factors)] for found in choices.slicer.by(*tags)]
+    clusters, no_choice = choices.slicer.clusters, choices.columns["no_choice_rate"]
+    for outcome in option_outcomes(choices):
+        values = outcome.values(choices)
+        for slice, members in slices:
+            if len(rows := members[~np.isnan(values[members])]):
+                yield Metric.of("choice_rate", {**outcome.slice, **slice}, rate(values[rows], clusters[rows]))
+                yield Metric.of("no_choice_rate", {**outcome.slice, **slice}, rate(no_choice[rows], clusters[rows]))
+
+
+def pooled_choices(choices: Choices, ignored: Sequence[str], held: Sequence[str]) -> Grid:
+    """How often each place is chosen for the same question, over all the groups of the `ignored` tags.
+
+    Questions are the same if their prompts are; failing that their options, and failing that their shape.
+    """
+    replies = choices.replies
+    chosen = np.eye(choices.width + 1)[choices.places]
+    if len({reply.reply for reply in replies if reply.error is None}) < 2:  # one reply for all owes nothing to a group
+        return chosen
+    groups, strata = (_codes(tuple(map(reply.tags.get, tags)) for reply in replies) for tags in (ignored, held))
+    pooled, answered = chosen, np.array([reply.error is None for reply in replies])
+    shapes = ((len(reply.options), reply.unknown) for reply in replies)
+    for keys in (shapes, (r.options for r in replies), ((r.prompt, r.options) for r in replies)):
+        question = _codes(zip(keys, strata.tolist(), strict=True))
+        counts = np.stack([np.bincount(question, column * answered) for column in chosen.T], axis=1)
+        shared = np.bincount(np.unique(question * len(replies) + groups) // len(replies)) > 1
+        shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
+        pooled = np.where(shared[question, None], shares[question], pooled)
+    return pooled
+
+
+def _codes(keys: Iterable[Hashable]) -> NDArray[np.intp]:
+    seen: dict[Hashable, int] = {}
+    return np.array([seen.setdefault(key, len(seen)) for key in keys], np.intp)
