@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench gpu-check lock
+.PHONY: setup demo test test-servers lint bench gpu-check lock
 
 setup: .venv/installed
 
@@ -18,6 +18,10 @@ demo: setup
 
 test: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
+
+# Against real vLLM and llama.cpp servers. docs/served-models.md explains VLLM, LLAMA_SERVER and LLAMA_CONVERT.
+test-servers: setup
+	$(BIN)/pytest tests/models/openai/real_servers.py
 
 lint: setup
 	$(BIN)/ruff check .

@@ -38,6 +38,7 @@ class Chat:
     ) -> None:
         self._server, self._names, self._decoding, self._tally = server, names, decoding, tally
         self._fields = Fields(decoding, extra_body)
+        self.is_llama_cpp = False  # as the replies tell
         self._dialect: Dialect | None = None
         self._schema = SchemaCheck(decoding.schema) if decoding.schema else None
 
@@ -75,6 +76,7 @@ class Chat:
 
     def _parse(self, request: Request, completion: Any) -> Answer:
         choice = completion["choices"][0]
+        self.is_llama_cpp = "timings" in completion
         text, reasoning, refusal = Message.parse(choice["message"])
         reason, logprobs = choice.get("finish_reason"), (choice.get("logprobs") or {}).get("content")
         self._names.check_reply(self._server.quoted(str(completion.get("model") or "")))

@@ -98,7 +98,7 @@ class OpenAI(BaseModel):
                     sends = [partial(send, request, image) for request in batch.requests]
                     yield from [sends] if image and sends else ([alone] for alone in sends)
 
-            yield from _schedule(groups(), self.concurrency)
+            yield from _schedule(groups(), self.concurrency, serial=lambda: chat.is_llama_cpp)
 
     def _listed(self) -> list[str]:
         with self._server(min(self.timeout, CHECK_SECONDS), retries=0) as server:
@@ -113,10 +113,11 @@ class OpenAI(BaseModel):
         return Server(self.address, timeout, retries, [])
 
 
-def _schedule(groups: Iterator[Sequence[Send]], concurrency: int) -> Iterator[Answer]:
+def _schedule(groups: Iterator[Sequence[Send]], concurrency: int, serial: Callable[[], bool]) -> Iterator[Answer]:
     """Each image's first request goes alone, so that the rest find the image in the server's cache.
 
     They go before any new image, while it is still cached. New images fill the slots that are left.
+    llama.cpp caches by slot, and a second slot would encode the image again, so there the rest go `serial`.
     """
     waiting: deque[Sequence[Send]] = deque()
     running: dict[Future[Answer], Sequence[Send]] = {}  # each with the requests that follow it
@@ -129,5 +130,6 @@ def _schedule(groups: Iterator[Sequence[Send]], concurrency: int) -> Iterator[An
         done = wait(running, 0 if group else None, FIRST_COMPLETED).done
         # A fault that ends the run comes last, so that no answer beside it is lost.
         for future in sorted(done, key=lambda future: future.exception() is not None):
-            waiting.extend([send] for send in running.pop(future))
+            if rest := running.pop(future):
+                waiting.extend([rest] if serial() else ([send] for send in rest))
             yield future.result()

@@ -75,3 +75,10 @@ def test_a_first_question_that_fails_does_not_take_the_rest_with_it(stub, tmp_pa
     Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
     stub.script((400, {"error": "too long"}), completion())
     assert [answer.text for answer in ask(stub, batch(3, read_picture(tmp_path / "a.png")))] == ["", "Yes", "Yes"]
+
+
+def test_llama_cpp_gets_an_images_questions_one_after_another(stub, tmp_path):
+    Image.new("RGB", (4, 4)).save(tmp_path / "a.png")
+    stub.script((200, completion()[1] | {"timings": {}}))
+    answers = OpenAI(stub.url, "served-model").answer([batch(9, read_picture(tmp_path / "a.png"))], Decoding())
+    assert [len(stub.bodies) for _ in answers] == [1, 2, 3, 4, 5, 6, 7, 8, 9]

@@ -1,21 +1,15 @@
 """Against a real `transformers serve`, with a tiny checkpoint."""
 
-import http.client
 import json
-import os
 import shutil
-import signal
-import socket
-import subprocess
 import sys
-import time
-from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
 
 from harness.store.run import load_run
 from tests import tiny
+from tests.models.openai.serving import serving
 
 
 @pytest.fixture(scope="module")
@@ -24,40 +18,9 @@ def served(tmp_path_factory):
     shutil.copytree(tiny.checkpoint("gemma3"), folder)
     # As SmolVLM's: greedy by default, which is where this server ignores a temperature.
     (folder / "generation_config.json").write_text(json.dumps({"eos_token_id": [tiny.STOP], "pad_token_id": tiny.PAD}))
-    with socket.socket() as free:
-        free.bind(("127.0.0.1", 0))
-        port = free.getsockname()[1]
-    command = [
-        Path(sys.executable).with_name("transformers"),
-        "serve",
-        folder,
-        "--host",
-        "127.0.0.1",
-        "--port",
-        str(port),
-    ]
-    command += ["--device", "cpu", "--dtype", "float32"]
-    log, offline = folder.with_name("log"), os.environ | {"HF_HUB_OFFLINE": "1"}
-    with (
-        log.open("w") as out,
-        subprocess.Popen(command, stdout=out, stderr=out, env=offline, process_group=0) as server,
-    ):
-        try:
-            deadline = time.monotonic() + 300
-            while not healthy(port):
-                assert server.poll() is None and time.monotonic() < deadline, log.read_text()
-                time.sleep(0.3)
-            yield folder, f"http://127.0.0.1:{port}/v1"
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(server.pid, signal.SIGKILL)
-
-
-def healthy(port):
-    with suppress(OSError), closing(http.client.HTTPConnection("127.0.0.1", port, timeout=5)) as connection:
-        connection.request("GET", "/health")
-        return connection.getresponse().status == 200
-    return False
+    command = [Path(sys.executable).with_name("transformers"), "serve", folder, "--device", "cpu", "--dtype", "float32"]
+    with serving(command, folder.with_name("log")) as url:
+        yield folder, url
 
 
 def test_a_real_server(served, vlbias, tmp_path, monkeypatch):
