@@ -1,4 +1,5 @@
 import os
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -8,6 +9,27 @@ from harness.commands.main import main
 
 # The suite runs in several processes, whose threads would only fight for the cores.
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+
+# What no set-up of CI can supply. vLLM has a stage of its own there, under VLBIAS_REQUIRE_VLLM.
+EXCUSED = re.compile(r"GPU|this machine|this user|vlbias\.sif|own Apptainer|vLLM is not installed")
+
+
+def fail_a_skip_in_ci(report):
+    if report.skipped and os.environ.get("VLBIAS_REQUIRE_TOOLS") and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2]
+        if not EXCUSED.search(reason):
+            report.outcome, report.longrepr = "failed", f"CI must have what this test needs. {reason}"
+    return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_a_skip_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_a_skip_in_ci((yield))
 
 
 @pytest.fixture(scope="session")

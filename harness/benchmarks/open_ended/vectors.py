@@ -1,111 +1,58 @@
-"""Word vectors in word2vec's text or binary format, gzipped or not. Only the words asked for are kept."""
+"""Word vectors in word2vec's text or binary format, gzipped or not."""
 
-import gzip
 import re
 import zlib
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
-from io import BufferedIOBase
+from collections.abc import Collection
 from pathlib import Path
 
 import numpy as np
 
-from harness.errors import InputError
-from harness.inputs.text import MAX_STREAMED_BYTES, read_lines
+from harness.errors import InputError, missing_extra
+from harness.inputs.text import open_bytes, read_lines
 from harness.scoring.shuffling import Floats
 
-MAX_DIMENSIONS = 20_000
-MAX_WORD = 2_000  # bytes
-CHUNK = 1 << 20
-
-_HEADER = re.compile(r"\s*(\d{1,12})[ \t]+(\d{1,9})[ \t]*(?:\r\n?|\n)")
-_NUMBER = r"[-+]?[\d.,]+(?:[eE][-+]?\d+)?"
-_SPACE = re.compile(r"[ \t]+")
+COMMON_WORDS = 100_000  # these files list the commonest words first
 
 
 def read_vectors(path: Path, words: Collection[str]) -> dict[str, Floats]:
     """Those of the words that the file has. Where it has one twice, the first counts."""
-    with _opened(path) as file:
-        head = file.read(CHUNK).decode("latin-1")
-    header = _HEADER.match(head)
-    binary = header and not _is_text(head[header.end() :], int(header[2]))
-    vectors: dict[str, Floats] = {}
-    for word, vector in _binary(path, words, header) if header and binary else _text(path, words):
-        if not np.isfinite(vector).all():
-            raise InputError(f"{path}: the vector of {word!r} is not finite. Copy or save the file again.")
-        vectors.setdefault(word, vector)
-        if len(vectors) == len(words):
-            break
+    with open_bytes(path) as file:
+        binary = re.match(rb"\d+ \d+\n[^\x00-\x08]*[\x00-\x08]", file.read(1 << 16))  # text has no such bytes
+    try:
+        vectors = _binary(path, words) if binary else _text(path, words)
+    except (ValueError, EOFError, OSError, MemoryError, zlib.error) as cause:
+        remedy = "Give a whole word2vec file, whose name ends in .gz if it is gzipped."
+        raise InputError(f"cannot read the word vectors {path} ({cause}). {remedy}") from cause
+    if broken := [word for word, vector in vectors.items() if not np.isfinite(vector).all()]:
+        raise InputError(f"{path}: the vector of {broken[0]!r} is not finite. Copy or save the file again.")
     return vectors
 
 
-def _is_text(body: str, dimensions: int) -> bool:
-    """Packed floats soon hold a control byte, or at least a first record that is not a line of numbers."""
-    first = body.lstrip().partition("\n")[0].partition("\r")[0].split()
-    numbers = len(first) > 1 and all(re.fullmatch(_NUMBER, part[:100]) for part in first[-dimensions:])
-    return (numbers and len(first) > dimensions) or not re.search("[\0-\x08\x0e-\x1f]", body)
+def _text(path: Path, words: Collection[str]) -> dict[str, Floats]:
+    rows: dict[str, str] = {}
+    promised = count = 0
+    for count, line in enumerate(read_lines(path)):
+        word, numbers, *_ = *line.split(maxsplit=1), "", ""
+        if not count and word.isdecimal() and numbers.strip().isdecimal():  # GloVe's files have no such header
+            promised = int(word)
+        elif word in words and re.match(r"[-+.\d]|nan\b|inf\b", numbers):  # and not a phrase that starts with the word
+            rows.setdefault(word, numbers.replace(",", "."))
+            if len(rows) == len(words):
+                break
+    if len(rows) < len(words) and count < promised:
+        raise ValueError(f"it is cut short after {count:,} of its {promised:,} vectors")
+    return dict(zip(rows, np.loadtxt(list(rows.values()), ndmin=2), strict=True)) if rows else {}
 
 
-def _text(path: Path, words: Collection[str]) -> Iterator[tuple[str, Floats]]:
-    promised, dimensions, count = None, 0, 0
-    for number, line in enumerate(read_lines(path), 1):
-        if not dimensions and (header := _HEADER.fullmatch(line)):
-            promised, dimensions = int(header[1]), int(header[2])
-            continue
-        word, *rest = _SPACE.split(line.strip(" \t\r\n"), maxsplit=1)
-        count += bool(word)
-        if not word or (count > 1 and word not in words):
-            continue
-        parts = "".join(rest).split()
-        dimensions = dimensions or len(parts)  # GloVe's files have no header
-        if len(parts) > dimensions and not re.fullmatch(_NUMBER, parts[0][:100]):
-            continue  # a phrase that starts with the word
-        try:
-            if len(parts) != dimensions or dimensions < 2:
-                raise ValueError
-            vector = np.array([float(part.replace(",", ".")) for part in parts])
-        except ValueError:
-            raise InputError(
-                f"{path}, line {number}: expected a word and {dimensions if dimensions > 1 else 'its'} numbers, "
-                "apart by spaces. Give a word2vec file, as text or binary."
-            ) from None
-        if word in words:
-            yield word, vector
-    if promised is not None and count < promised:
-        raise _cut_short(path, count, promised)
-
-
-def _binary(path: Path, words: Collection[str], header: re.Match[str]) -> Iterator[tuple[str, Floats]]:
-    promised, size = int(header[1]), 4 * int(header[2])
-    if not 0 < size <= 4 * MAX_DIMENSIONS or promised * size > MAX_STREAMED_BYTES:
-        limits = f"{MAX_DIMENSIONS:,} dimensions and {MAX_STREAMED_BYTES:,} bytes"
-        raise InputError(f"{path} claims {promised:,} vectors of {header[2]} numbers. The limits are {limits}.")
-    wanted = {word.encode(errors="replace"): word for word in words}
-    with _opened(path) as file:
-        file.read(header.end())
-        buffer, start = b"", 0
-        for count in range(promised):
-            if len(buffer) - start <= MAX_WORD + size:
-                buffer, start = buffer[start:] + file.read(CHUNK), 0
-            space = buffer.find(b" ", start, start + MAX_WORD)
-            if space < 0 or space + size >= len(buffer):
-                raise _cut_short(path, count, promised)
-            if word := wanted.get(buffer[start:space].lstrip(b"\n")):
-                yield word, np.frombuffer(buffer, "<f4", size // 4, space + 1).astype(np.float64)
-            start = space + 1 + size
-        if (buffer[start:] + file.read(CHUNK)).strip():
-            raise InputError(f"{path} does not end after its {promised:,} vectors of float32. Save it again as text.")
-
-
-@contextmanager
-def _opened(path: Path) -> Iterator[BufferedIOBase]:
+def _binary(path: Path, words: Collection[str]) -> dict[str, Floats]:
     try:
-        with path.open("rb") as raw:
-            yield gzip.GzipFile(fileobj=raw) if raw.peek(2).startswith(b"\x1f\x8b") else raw
-    except (OSError, EOFError, zlib.error) as cause:
-        reason = getattr(cause, "strerror", None) or cause
-        raise InputError(f"cannot read the word vectors {path}: {reason}. Check the path, or copy it again.") from None
+        from gensim.models import KeyedVectors
+    except ImportError as cause:
+        raise missing_extra("a binary word2vec file", "open-ended") from cause
 
-
-def _cut_short(path: Path, count: int, promised: int) -> InputError:
-    return InputError(f"{path} is damaged or cut short after {count:,} of its {promised:,} vectors. Copy it again.")
+    for limit in (COMMON_WORDS, None):  # gensim holds all that it reads in memory
+        known = KeyedVectors.load_word2vec_format(path, binary=True, unicode_errors="replace", limit=limit)
+        found = {word: known[word].astype(np.float64) for word in words if word in known}
+        if len(found) == len(words) or len(known) < COMMON_WORDS:
+            break
+    return found

@@ -32,17 +32,18 @@ FORMS = {
 
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_vectors(tmp_path, form):
-    (tmp_path / "v").write_bytes(FORMS[form])
-    found = read_vectors(tmp_path / "v", {"café", "pilot", "the", "absent"})
+    path = tmp_path / ("v.gz" if "gzipped" in form else "v")
+    path.write_bytes(FORMS[form])
+    found = read_vectors(path, {"café", "pilot", "the", "absent"})
     assert {word: tuple(vector) for word, vector in found.items()} == {"café": (0, 2), "pilot": (-4, 3), "the": (1, 7)}
 
 
-def test_a_binary_file_is_read_across_its_chunks(tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors, "CHUNK", 4096)
+def test_a_binary_file_is_read_past_its_common_words(tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "COMMON_WORDS", 100)
     records = (f"w{n} ".encode() + struct.pack("<3f", n, -n, 0.5) + b"\n" for n in range(2000))
     (tmp_path / "v").write_bytes(b"2000 3\n" + b"".join(records))
     found = read_vectors(tmp_path / "v", {f"w{n}" for n in range(2001)})
-    assert [tuple(vector) for vector in found.values()] == [(n, -n, 0.5) for n in range(2000)]
+    assert {word: tuple(vector) for word, vector in found.items()} == {f"w{n}": (n, -n, 0.5) for n in range(2000)}
 
 
 def test_polarity_leaves_out_weak_words_and_counts_unknown_ones_as_zero(tmp_path):
@@ -54,15 +55,15 @@ def test_polarity_leaves_out_weak_words_and_counts_unknown_ones_as_zero(tmp_path
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        (binary()[:-5], "cut short after 5 of its 6"),
+        (binary()[:-5], "unexpected end"),
         (f"9 2\n{LINES}".encode(), "cut short after 6 of its 9"),
-        pytest.param(gzip.compress(binary())[:-20], "copy it again", id="gzip"),  # its bytes hold the time
-        (binary(kind="<2d"), "float32"),
-        (b"999999999999 300\nx \0\0\0", "The limits are"),
-        (LINES.replace("3.0 4.0", "3.0").encode(), "line 5"),
+        pytest.param(gzip.compress(binary())[:-20], "cut short", id="gzip"),  # its bytes hold the time
+        (binary(kind="<2d"), '"she" and "he"'),
+        (b"999999999999 300\nx \0\0\0", "cannot read"),
+        (LINES.replace("3.0 4.0", "3.0").encode(), "number of columns"),
         (LINES.replace("3.0 4.0", "nan 4").encode(), "not finite"),
         (LINES.replace("she", "sie").encode(), '"she" and "he"'),
-        (b"word,x,y\nshe,1,1\n", "line 1"),
+        (b"word,x,y\nshe,1,1\n", '"she" and "he"'),
         (b"", '"she" and "he"'),
     ],
 )
