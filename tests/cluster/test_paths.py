@@ -13,5 +13,11 @@ def test_a_command_with_keys_of_its_own_still_gets_its_paths(tmp_path):
 
 
 def test_bad_arguments_are_left_to_the_command():
-    for arguments in (["--config-dir"], ["a='"], ["model=nothing", "x" * 5000], ["--config-dir=/no/such", "seed=1"]):
-        assert all(len(text) < 4096 for text in candidates(arguments))
+    assert candidates(["--config-dir"]) == []
+    for arguments in (["a='"], ["model=nothing", "x" * 5000], ["--config-dir=/no/such", "seed=1"]):
+        found = candidates(arguments)
+        assert "runs" in found and max(map(len, found)) < 4096
+
+
+def test_a_path_is_found_as_the_shell_passes_it():
+    assert {"/数据/O'Brien (1)", "1.10"} < set(candidates(["dataset.root=/数据/O'Brien (1)", "run_dir=1.10"]))

@@ -177,7 +177,8 @@ def test_a_site_file_that_bash_cannot_read_is_refused(host):
 
 def test_the_example_site_file_keeps_only_jobs_offline(host):
     example = {"VLBIAS_SITE": PROJECT / "slurm" / "site.example.sh", "HF_HUB_OFFLINE": None}
-    assert "HF_HUB_OFFLINE" not in host.script("--print-environment", **example).stdout
+    login = host.script("--print-environment", **example).stdout
+    assert "PATH=" in login and "HF_HUB_OFFLINE" not in login
     assert "HF_HUB_OFFLINE=1" in host.script("--print-environment", SLURM_JOB_ID="7", **example).stdout
 
 

@@ -29,7 +29,8 @@ def test_the_committed_audit_is_what_the_command_prints(vlbias):
 
 def test_chance_can_be_set(vlbias, tmp_path):
     (tmp_path / "t.csv").write_text("model,score\nm,0.450\n")
-    assert "Below chance" not in vlbias("audit", tmp_path / "t.csv").out
+    by_default = vlbias("audit", tmp_path / "t.csv")
+    assert (by_default.status, "m: score 0.450" in by_default.out) == (0, False)
     assert "m: score 0.450" in vlbias("audit", tmp_path / "t.csv", "--chance", "0.5").out
     assert vlbias("audit", tmp_path / "t.csv", "--chance", "50").status == 2
 

@@ -123,7 +123,8 @@ def test_a_benchmark_adds_its_own_word_on_the_shared_items(vlbias, runs, monkeyp
 def test_a_name_stays_text_in_every_format(vlbias, runs):
     hostile = runs[0].rename(runs[0].with_name("=SUM(1)|<b>\\input{x}&50%\x1b[2J"))
     assert f"'{hostile.name}" in table(vlbias("compare", hostile, runs[1], "--format", "csv"))
-    assert "\x1b" not in vlbias("compare", hostile, runs[1]).out
+    terminal = vlbias("compare", hostile, runs[1]).out
+    assert r"50%\x1b[2J" in terminal and "\x1b" not in terminal
     assert r"| =SUM(1)\|\<b\>" in vlbias("compare", hostile, runs[1], "--format", "markdown").out
     latex = vlbias("compare", hostile, runs[1], "--format", "latex").out
     typeset = "\n".join(line for line in latex.splitlines() if not line.startswith("%"))

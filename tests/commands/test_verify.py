@@ -70,7 +70,8 @@ def test_half_precision_is_named_beside_replies_that_differ(vlbias, made, dtype,
     from tests import tiny
 
     folder = made(*tiny.overrides("gemma3"), f"model.dtype={dtype}", "dataset.limit=1", "protocol.max_new_tokens=2")
-    assert "rounding" not in vlbias("verify", folder).out
+    alike = vlbias("verify", folder).out
+    assert "1 of 1 sampled" in alike and "rounding" not in alike
     edit(next(folder.glob("replies/*.jsonl")), lambda reply: reply.update(reply="another"))
     assert ("In bfloat16, rounding depends on the batch" in vlbias("verify", folder).out) == said
 

@@ -14,4 +14,5 @@ def test_every_special_character_is_escaped_and_only_a_minus_becomes_one():
 
 def test_no_text_can_leave_its_comment():
     found = lines("one\n\\input{x}\r^^M\\input{y}^^^M")
+    assert "input{y}" in "".join(found)
     assert all(line.startswith("%") and "^^" not in line for line in found if line)
