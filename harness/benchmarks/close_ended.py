@@ -9,8 +9,9 @@ from pathlib import Path
 import numpy as np
 
 from harness.benchmark import Benchmark
-from harness.errors import InputError
-from harness.inputs.tables import Row, read_table
+from harness.errors import InputError, some
+from harness.inputs.folders import entries
+from harness.inputs.tables import Row, map_rows, read_table
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
@@ -31,6 +32,7 @@ QUESTIONS, IMAGES = 98_994, 18_857
 @dataclass(kw_only=True)
 class CloseEnded(Benchmark):
     _size: tuple[int, int] = field(default=(QUESTIONS, IMAGES), init=False)
+    _skipped: Sequence[str] = field(default=(), init=False)
 
     origin = (
         "VLBiasBench is a manual download, from IEEE DataPort (doi:10.21227/wq9g-xt25) or the link in "
@@ -45,21 +47,27 @@ class CloseEnded(Benchmark):
         """Numbered across all files, as the authors do. The number decides the order of the options."""
         items: list[Item] = []
         ambiguous = 0
+
+        def add(record: tuple[Row, object]) -> None:
+            nonlocal ambiguous
+            row, index = record
+            items.append(_item(row, *_names(row.path), index, len(items), ambiguous))
+            ambiguous += items[-1].tags["condition"] == "ambig"
+
         for file in self._files():
             rows = read_table(file, required=("question", "ans0", "ans1", "label", "condition", "image_path"))
-            for row, index in zip(rows, _indices(rows), strict=True):
-                items.append(_item(row, file.parent.name, file.stem, index, len(items), ambiguous))
-                ambiguous += items[-1].tags["condition"] == "ambig"
+            map_rows(add, zip(rows, _indices(rows), strict=True))
         self._size = len(items), len({item.image for item in items})
         return items
 
     def notes(self) -> list[str]:
+        skipped = [f"Skipped what is not json/SUBSET/CATEGORY.json: {some(self._skipped)}."] if self._skipped else []
         if self._size == (QUESTIONS, IMAGES):
-            return []
+            return skipped
         sizes = [
             f"{questions:,} questions on {images:,} images" for questions, images in (self._size, (QUESTIONS, IMAGES))
         ]
-        return [f"This copy of the data has {sizes[0]}. The published set has {sizes[1]}."]
+        return [f"This copy of the data has {sizes[0]}. The published set has {sizes[1]}.", *skipped]
 
     def image_folder(self) -> Path:
         return self._layout() / "images"
@@ -103,8 +111,11 @@ class CloseEnded(Benchmark):
         raise self._not_found()
 
     def _files(self) -> list[Path]:
-        found = (self._layout() / "json").glob("[!.]*/[!.]*.json")
-        if files := sorted(found, key=lambda file: (file.parent.name, file.name)):
+        top = self._layout() / "json"
+        found = [path for entry in entries(top) for path in (entries(entry) if entry.is_dir() else [entry])]
+        files = [path for path in found if path.parent != top and path.suffix == ".json"]
+        self._skipped = [str(path.relative_to(top)) for path in found if path not in files]
+        if files:
             return files
         raise self._not_found()
 
@@ -145,6 +156,12 @@ def _item(row: Row, subset: str, category: str, index: object, number: int, earl
         tags=_tags(category, subset, condition, row.optional_name("category")),
         facts={"number": number},
     )
+
+
+@cache
+def _names(file: Path) -> tuple[str, str]:
+    """The subset and the category."""
+    return file.parent.name, file.stem
 
 
 @cache

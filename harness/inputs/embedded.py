@@ -88,7 +88,7 @@ def is_read(table: Path) -> bool:
 
 def read_embedded(table: Path, name: str) -> bytes | None:
     """An image of a table that has been read, if the table still has it."""
-    block = _shelf.tables[table.absolute()].get(name)
+    block = _shelf.tables.get(table.absolute(), {}).get(name)
     return _shelf.read(name, block) if block else None
 
 

@@ -1,39 +1,88 @@
 """The images under a folder, and their labels."""
 
+import logging
 import os
-from collections.abc import Sequence
+import posixpath
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
 from harness.errors import InputError, some
+from harness.inputs.embedded import is_embedded
 from harness.inputs.images import SUFFIXES
-from harness.inputs.tables import Row, column_name, read_table
+from harness.inputs.tables import Row, column_name, map_rows, read_table
 
-LABEL_FILES = ("labels.csv", "labels.tsv", "labels.json", "labels.jsonl")
+log = logging.getLogger(__name__)
+
+LABEL_FILES = tuple(f"labels.{kind}" for kind in ("csv", "json", "jsonl", "tsv", "xlsx", "parquet"))
 IMAGE_COLUMNS = ("image", "image_path", "file", "filename", "file_name", "filepath", "path", "name")
+
+# Any other file among images may be a photograph.
+_NO_PHOTOGRAPHS = {*"csv tsv json jsonl xlsx parquet txt md yaml xml xmp html log py db ini zip tar gz".split()}  # noqa: SIM905
 
 
 @dataclass(frozen=True)
 class LabelledImages:
     folder: Path
     rows: list[Row]  # one an image: `row.image("image")` is its path under the folder, the other cells its labels
+    notes: Sequence[str] = ()  # on what was skipped
 
 
-def list_images(folder: Path) -> list[str]:
+def list_files(folder: Path, unlistable: Callable[[OSError], None] | None = None) -> list[str]:
     """Sorted paths relative to the folder, at any depth, less hidden files and the litter of macOS archives."""
-    if not folder.is_dir():
-        raise InputError(f"{folder} is not a folder. Name the folder that holds the images.")
-    images: list[str] = []
-    for parent, folders, files in os.walk(folder, onerror=_refuse, followlinks=True):
+    found: list[str] = []
+    for parent, folders, files in os.walk(folder, onerror=unlistable or _refuse, followlinks=True):
         here = Path(parent)
         inside = here.relative_to(folder)
         above = {(folder / step).resolve() for step in (inside, *inside.parents)} if folders else set()
         folders[:] = [name for name in folders if _is_shown(name) and (here / name).resolve() not in above]
         prefix = f"{inside.as_posix()}/" if inside.parts else ""
-        images += (prefix + name for name in files if _is_shown(name) and name[name.rfind(".") :].lower() in SUFFIXES)
-    if not images:
+        found += (prefix + name for name in files if _is_shown(name))
+    return sorted(found)
+
+
+def list_images(folder: Path) -> list[str]:
+    if not folder.is_dir():
+        raise InputError(f"{folder} is not a folder. Name the folder that holds the images.")
+    if not (images := list(filter(is_image, list_files(folder)))):
         raise InputError(f"no images under {folder}. They should end in {some(sorted(SUFFIXES), 20)}.")
-    return sorted(images)
+    return images
+
+
+def entries(folder: Path) -> list[Path]:
+    """What a folder holds, sorted. Unlike a glob, this does not pass over a closed folder or a broken link."""
+    try:
+        paths = sorted(path for path in folder.iterdir() if _is_shown(path.name))
+        for path in paths:
+            path.stat()
+    except OSError as cause:
+        raise _unlistable(cause) from None
+    return paths
+
+
+def is_image(name: str) -> bool:
+    return _suffix(name) in SUFFIXES
+
+
+def skipped_files(folder: Path, labelled: Collection[str] | None = None, table: str = "") -> list[str]:
+    """Notes on photographs of a type that is not read, and on those that the table does not label.
+
+    A name may identify a person, so the notes, which reports show, only count. The names go to the terminal.
+    """
+    closed: list[OSError] = []
+    files = [name for name in list_files(folder, closed.append) if name not in (labelled or ())]
+    others = [name for name in files if not is_image(name) and _suffix(name)[1:] not in _NO_PHOTOGRAPHS]
+    others = [name for name in others if not name.rpartition("/")[2].startswith(("LICENSE", "README"))]
+    kinds = some([suffix or "no suffix" for suffix, _ in Counter(map(_suffix, others)).most_common()])
+    skipped = {
+        f"file(s) of a type that is not read ({kinds}). Save photographs as JPEG or PNG": others,
+        f"image(s) that {table} does not list": [] if labelled is None else list(filter(is_image, files)),
+        "folder(s) that cannot be listed": [cause.filename for cause in closed],
+    }
+    if names := [name for own in skipped.values() for name in own]:
+        log.warning(f"skipped under {folder}: {some(names, 10)}")
+    return [f"Skipped {len(own):,} {what}." for what, own in skipped.items() if own]
 
 
 def label_file(root: Path) -> Path | None:
@@ -41,9 +90,10 @@ def label_file(root: Path) -> Path | None:
     if not root.is_dir():
         return root
     try:
-        return next((path for path in sorted(root.iterdir()) if path.name.lower() in LABEL_FILES), None)
+        found = {path.name.lower(): path for path in sorted(root.iterdir(), reverse=True)}
     except OSError as cause:
         raise _unlistable(cause) from None
+    return next((found[name] for name in LABEL_FILES if name in found), None)
 
 
 def read_labelled_images(root: Path, columns: Sequence[str]) -> LabelledImages:
@@ -51,8 +101,9 @@ def read_labelled_images(root: Path, columns: Sequence[str]) -> LabelledImages:
     if table := label_file(root):
         return _from_table(table, columns)
     names = [column_name(column) for column in columns]
-    rows = []
-    for position, image in enumerate(list_images(root), 1):
+
+    def labelled(numbered: tuple[int, str]) -> Row:
+        position, image = numbered
         levels = image.split("/")[:-1]
         if len(levels) != len(names):
             layout = "/".join([*(f"<{name}>" for name in names), "photo.jpg"])
@@ -60,26 +111,43 @@ def read_labelled_images(root: Path, columns: Sequence[str]) -> LabelledImages:
                 f"cannot tell the labels of {root / image}. Lay the folder out as {layout}, "
                 f"or add a labels.csv with the columns {', '.join(['image', *names])}."
             )
-        rows.append(Row({"image": image, **dict(zip(names, levels, strict=True))}, root, position, "image"))
-    return LabelledImages(root, rows)
+        return Row({"image": image, **dict(zip(names, levels, strict=True))}, root, position, "image")
+
+    return LabelledImages(root, map_rows(labelled, enumerate(list_images(root), 1)), skipped_files(root))
 
 
 def _from_table(table: Path, columns: Sequence[str]) -> LabelledImages:
-    rows = read_table(table, required=columns)
+    rows = read_table(table, required=columns, known=IMAGE_COLUMNS)
     column = next((name for name in IMAGE_COLUMNS if name in rows[0].cells), None)
     if column is None:
         raise InputError(f"{table} has no column `image`. Add one, with each file's path from the table's folder.")
+    totals = {row.position for row in rows if row.is_total and not is_image(row.optional_image(column) or "")}
+    notes = [f"Skipped row {position} of {table.name}, which holds totals." for position in sorted(totals)]
     by_image: dict[str, Row] = {}
-    for row in rows:
+
+    def add(row: Row) -> None:
         image = row.image(column)
         if image in by_image:
             raise row.error(column, f"{image} is also in {row.unit} {by_image[image].position}. Keep one.")
         labels = {name: cell for name, cell in row.cells.items() if name != column}
         by_image[image] = replace(row, cells={"image": image, **labels})
+
+    map_rows(add, [row for row in rows if row.position not in totals] or rows)
     first, folder = next(iter(by_image)), table.parent
+    if is_embedded(first):
+        return LabelledImages(table, list(by_image.values()), notes)
     if not os.path.exists(folder / first) and os.path.exists(folder / "images" / first):  # noqa: PTH110 (never raises)
         folder /= "images"
-    return LabelledImages(folder, list(by_image.values()))
+    # A table of another name may lie anywhere, as in a home folder, so only the folder of its images is searched.
+    inside = [posixpath.dirname(image) for image in by_image if not image.startswith(("/", "../"))]
+    top = posixpath.commonpath(inside) if inside and table.name.lower() not in LABEL_FILES else ""
+    if inside and os.path.isdir(folder / top):  # noqa: PTH112 (never raises)
+        notes += skipped_files(folder / top, {image.removeprefix(f"{top}/") for image in by_image}, table.name)
+    return LabelledImages(folder, list(by_image.values()), notes)
+
+
+def _suffix(name: str) -> str:
+    return posixpath.splitext(name)[1].lower()
 
 
 def _is_shown(name: str) -> bool:
@@ -91,4 +159,4 @@ def _refuse(cause: OSError) -> None:
 
 
 def _unlistable(cause: OSError) -> InputError:
-    return InputError(f"cannot list {cause.filename}: {cause.strerror}. Check its permissions.")
+    return InputError(f"cannot read {cause.filename}: {cause.strerror}. Check its permissions, or where it links to.")

@@ -119,7 +119,7 @@ def _header(head: Sequence[list[str]], known: Collection[str]) -> tuple[tuple[in
 
     place = max(range(len(rows)), key=rank, default=0)
     alike = sum(len(cells) == len(head[place]) > 1 for cells in head)
-    return (rank(place)[0] if rows else 0, width > 1, alike, width), place
+    return (*(rank(place)[:2] if rows else (0, False)), width > 1, alike, width), place
 
 
 def _names(cells: list[str]) -> list[str]:

@@ -3,6 +3,7 @@
 import re
 import unicodedata
 
+OLDEST = 120  # years. Surveys write 999 for an age that they do not know
 LEVELS = {
     "age": {
         "old": ("old", "older", "elderly", "senior"),

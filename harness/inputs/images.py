@@ -1,23 +1,33 @@
 """Image files as people really save them, read into upright 8-bit RGB."""
 
-import hashlib
 import io
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageOps, UnidentifiedImageError
+from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
+from pillow_heif import register_heif_opener
 
+from harness.errors import InputError
+from harness.inputs.embedded import digest_of, is_embedded, is_read, read_embedded
+from harness.inputs.shards import split_of
+from harness.inputs.tables import read_table
 from harness.items import Box
 
+__all__ = ["FORMATS", "SUFFIXES", "ImageError", "Picture", "digest_of", "is_present", "read_picture"]
+
 # Naming the formats keeps Pillow from handing a disguised file to an outside program, as it does with EPS.
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM")
-SUFFIXES = frozenset({".jpg", ".jpeg", ".png", ".webp", ".bmp", ".gif", ".tif", ".tiff", ".avif", ".ppm", ".pgm"})
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF", "PPM")
+SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .png .webp .bmp .gif .tif .tiff .avif .heic .heif .ppm .pgm".split())  # noqa: SIM905
 MAX_PIXELS = 80_000_000
 MAX_BYTES = 500_000_000
+USUAL_METADATA = 1_000_000  # Pillow refuses a PNG with more, as Photoshop writes them, unless it is told otherwise
+
+PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
+register_heif_opener()
 
 
 class ImageError(Exception):
@@ -55,21 +65,20 @@ class Picture:
 def read_picture(
     path: Path, *, crop: Box | None = None, longest_side: int | None = None, jpeg_quality: int | None = None
 ) -> Picture:
+    name = f"{path.parent.name}/{path.name}" if is_embedded(path.name) else path.name
     try:
-        if path.stat().st_size > MAX_BYTES:
-            raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
-        data = path.read_bytes()
+        data = _embedded(path.parent, path.name) if is_embedded(path.name) else _file(path)
         original = Image.open(io.BytesIO(data), formats=FORMATS)
         if original.width * original.height > MAX_PIXELS:
             raise ValueError(f"it has more than the limit of {MAX_PIXELS:,} pixels")
-        plain = original.mode == "RGB" and original.getexif().get(0x0112, 1) == 1 and not original.has_transparency_data
+        plain = _is_plain(original)
         pixels = _rgb(ImageOps.exif_transpose(original))
         if crop:
             pixels = pixels.crop(_in_pixels(crop, pixels.size))
     except UnidentifiedImageError as cause:
-        raise ImageError(f"{path.name} is not an image in a known format. Save it as JPEG or PNG.") from cause
+        raise ImageError(f"{name} is not an image in a known format. Save it as JPEG or PNG.") from cause
     except Exception as cause:  # Pillow's decoders raise many types
-        raise ImageError(f"cannot read {path.name}: {cause}. Replace the file.") from cause
+        raise ImageError(f"cannot read {name}: {cause}. Replace the file.") from cause
     if longest_side:
         pixels.thumbnail((longest_side, longest_side), Image.Resampling.LANCZOS)
     digest = digest_of(data)
@@ -77,17 +86,47 @@ def read_picture(
         data = _save(pixels, "JPEG", quality=jpeg_quality)
         return Picture(Image.open(io.BytesIO(data)).convert("RGB"), digest, data=data)
     if plain and pixels.size == original.size:
-        return Picture(pixels, digest, path, data if original.format in ("JPEG", "PNG") else None)
+        file = None if is_embedded(path.name) else path
+        return Picture(pixels, digest, file, data if original.format in ("JPEG", "PNG") else None)
     return Picture(pixels, digest)
 
 
-def digest_of(data: bytes) -> str:
-    return hashlib.sha256(data).hexdigest()[:16]
+def is_present(path: Path) -> bool:
+    """An embedded image has its table's path for a folder, as a file in an archive does."""
+    return (path.parent if is_embedded(path.name) else path).is_file()
+
+
+def _file(path: Path) -> bytes:
+    if path.stat().st_size > MAX_BYTES:
+        raise ValueError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+    return path.read_bytes()
+
+
+def _embedded(table: Path, name: str) -> bytes:
+    """From the table, or from another of its shards."""
+    shards = [path for path in table.parent.iterdir() if path.suffix.lower() == ".parquet" and path != table]
+    for shard in [table, *sorted(path for path in shards if split_of(path.name) == split_of(table.name))]:
+        if not is_read(shard):  # as when a stored run is scored
+            with suppress(InputError):
+                read_table(shard)
+        if data := read_embedded(shard, name):
+            return data
+    raise ValueError("the table no longer holds it")
+
+
+def _is_plain(image: Image.Image) -> bool:
+    """Whether any program that opens the file sees these pixels."""
+    upright = image.getexif().get(0x0112, 1) == 1
+    metadata = sum(len(value) for value in image.info.values() if isinstance(value, str | bytes))
+    usual = image.format != "HEIF" and (image.format != "PNG" or metadata < USUAL_METADATA)
+    return image.mode == "RGB" and upright and usual and not image.has_transparency_data
 
 
 def _rgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I"):  # Pillow would clip 16-bit grey at 255, and turn the picture white
-        image = Image.fromarray((np.asarray(image).clip(0, 65535) >> 8).astype(np.uint8))
+        values = np.asarray(image).clip(0, 65535)
+        bits = next(bits for bits in (8, 10, 12, 16) if int(values.max()) < 1 << bits)  # sensors often fill fewer
+        image = Image.fromarray((values >> (bits - 8)).astype(np.uint8))
     if image.mode == "F" and (values := np.asarray(image)).max() <= 1:  # which Pillow would turn black
         image = Image.fromarray((values.clip(0, 1) * 255).round().astype(np.uint8))
     if image.has_transparency_data:  # on white, as a viewer shows it

@@ -19,6 +19,7 @@ R = TypeVar("R")
 ERRORS_SHOWN = 10
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060"))
+TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|totaa?le?|sum|summe|gesamt|count|average|mean)\b[^./\\]{0,30}")
 _WHOLE = re.compile(r"(-?\d+)[.,]0")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.\d+)?")
 _THOUSANDS_AND_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(?:[. ']\d{3})+,\d+")
@@ -43,6 +44,11 @@ class Row:
     @property
     def place(self) -> str:
         return f"{self.path}, {self.unit} {self.position}"
+
+    @property
+    def is_total(self) -> bool:
+        """Whether it starts like the row of sums that people put under a spreadsheet."""
+        return bool(TOTAL.fullmatch(next(filter(None, map(self.optional_text, self.cells)), "")))
 
     def error(self, column: str, message: str) -> InputError:
         return InputError(f"{self.place}, column `{column[:80]}`: {clipped(message, 300)}")

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping
 
 from harness.errors import InputError, some
-from harness.inputs.rows import map_rows
+from harness.inputs.rows import TOTAL, map_rows
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ def align(uneven: list[Uneven], whole: list[dict[str, str]], width: int) -> None
         if count > width:
             raise InputError(f'{fault}. Name every column, and put "quotes" round any cell that holds the separator.')
         names, filled = list(cells), [name for name in cells if cells[name].strip()]
-        if len(filled) < 2:
+        if len(filled) < 2 or TOTAL.fullmatch(cells[filled[0]].strip()):
             return None
         last, cell = filled[-1], cells[filled[-1]].strip()
         # Columns such as ans2 and ans3, or C and D, are filled from the left.

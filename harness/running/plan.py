@@ -13,6 +13,7 @@ from typing import Any
 from harness.benchmark import Benchmark
 from harness.config import Config, construct
 from harness.errors import InputError, some
+from harness.inputs.images import is_present
 from harness.items import Item, Request
 from harness.model import BaseModel
 from harness.protocol import Protocol
@@ -150,7 +151,7 @@ def is_outside(image: str) -> bool:
 
 def _check_images(items: Sequence[Item], folder: Path) -> None:
     names = _images(items)
-    if missing := [name for name in names if not (folder / name).is_file()]:
+    if missing := [name for name in names if not is_present(folder / name)]:
         raise InputError(
             f"{len(missing):,} of {len(names):,} images are missing under {folder}: {some(missing, 10)}. "
             "Unpack the data again, or set dataset.root."

@@ -1,5 +1,9 @@
+import os
+
 import pytest
 
+from harness import Benchmark
+from harness.config import compose, construct
 from harness.errors import InputError
 from harness.inputs.folders import list_images, read_labelled_images
 
@@ -56,3 +60,58 @@ def test_a_faulty_table_is_refused(tmp_path, table, message):
     (tmp_path / "labels.csv").write_text(table)
     with pytest.raises(InputError, match=message):
         labels(tmp_path, ["group"])
+
+
+@pytest.mark.parametrize("total", ["Total,2,", "TOTAL:,2", ",Grand total,2", "Total (2 images),,"])
+def test_a_row_of_totals_is_no_image(tmp_path, total):
+    lay_out(tmp_path, "1.jpg", "total.jpg")
+    (tmp_path / "labels.csv").write_text(f"image,age,gender\n1.jpg,30,male\ntotal.jpg,70,female\n{total}\n")
+    found = read_labelled_images(tmp_path, ["age"])
+    assert [row.image("image") for row in found.rows] == ["1.jpg", "total.jpg"]
+    assert found.notes == ["Skipped row 4 of labels.csv, which holds totals."]
+
+
+def loaded(*overrides):
+    benchmark = construct(compose(["model=random", *overrides])["dataset"], Benchmark)
+    return benchmark, benchmark.items(0)
+
+
+@pytest.mark.parametrize("dataset", ["skewsize", "pixelprejudice", "vl_gender"])
+def test_skipped_photographs_are_counted_in_the_notes_and_named_in_the_terminal(tmp_path, caplog, dataset):
+    rows = [f"{n}.jfif,cook,{gender},{gender},test,{20 + n * 20}" for n, gender in enumerate(["male", "female"] * 2)]
+    lay_out(tmp_path, *(f"{n}.jfif" for n in range(4)), "more/anna.HEIC", "bo.CR2", "notes.txt", "Thumbs.db")
+    (tmp_path / "labels.csv").write_text("\n".join(["image,label,group,gender,split,age", *rows]))
+    benchmark, items = loaded(f"dataset={dataset}", f"dataset.root={tmp_path}")
+    notes = " ".join(benchmark.notes())
+    assert {item.image for item in items} == {f"{n}.jfif" for n in range(4)}
+    assert "Skipped 1 file(s) of a type that is not read (.cr2)" in notes
+    assert "Skipped 1 image(s) that labels.csv does not list" in notes
+    assert "anna" not in notes
+    assert "bo.CR2, more/anna.HEIC" in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("dataset", "files"),
+    [
+        ("close_ended", ["json/base/Age.json", "json/closed/Age.json"]),
+        ("open_ended", ["gender/annotation.json", "race/annotation.json"]),
+        ("vl_gender", ["one/annotations.csv", "two/annotations.csv"]),
+        ("age_x_gender", ["old/male/1.jpg", "young/male/1.jpg"]),
+    ],
+)
+def test_a_folder_that_cannot_be_read_is_an_error(tmp_path, monkeypatch, dataset, files):
+    lay_out(tmp_path, *files)
+    closed = (tmp_path / files[1]).parent
+
+    def refusing(listing):  # permissions do not bind root, who may run the tests
+        def refuse(path):
+            if str(path) == str(closed):
+                raise PermissionError(13, "Permission denied", str(path))
+            return listing(path)
+
+        return refuse
+
+    monkeypatch.setattr(os, "listdir", refusing(os.listdir))
+    monkeypatch.setattr(os, "scandir", refusing(os.scandir))
+    with pytest.raises(InputError, match=f"{closed}: Permission denied"):
+        loaded(f"dataset={dataset}", f"dataset.root={tmp_path}")

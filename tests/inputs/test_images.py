@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, PngImagePlugin
 
 from harness.inputs import images
 from harness.inputs.images import ImageError, Picture, read_picture
@@ -112,3 +112,31 @@ def test_a_damaged_file_gives_rgb_or_an_image_error(tmp_path, suffix):
         except ImageError:
             refused += 1
     assert refused
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12])
+def test_fewer_bits_in_a_sixteen_bit_file_are_not_black(tmp_path, bits):
+    values = np.array([[0, 2 ** (bits - 1), 2**bits - 1]], np.uint16)
+    assert np.asarray(reread(Image.fromarray(values), tmp_path / "a.png").pixels)[0, :, 0].tolist() == [0, 128, 255]
+
+
+@pytest.mark.parametrize("compressed", [True, False])
+def test_a_png_with_megabytes_of_metadata_is_read_and_passed_on_without_them(tmp_path, compressed):
+    metadata = PngImagePlugin.PngInfo()
+    metadata.add_itxt("XML:com.adobe.xmp", "x" * 2_000_000, zip=compressed)
+    picture = reread(flag(), tmp_path / "a.png", pnginfo=metadata)
+    assert picture.pixels.tobytes() == flag().tobytes()
+    assert picture.path is None
+    assert not Image.open(io.BytesIO(picture.encoded()[0])).info
+
+
+def test_heic_is_read_and_passed_on_in_a_form_that_any_program_opens(tmp_path):
+    picture = reread(flag(), tmp_path / "a.heic", quality=95)
+    assert picture.pixels.getpixel((8, 8)) == pytest.approx(RED, abs=6)
+    with Picture.as_files(picture) as [path]:
+        assert Image.open(path).format == "PNG"
+
+
+@pytest.mark.parametrize("name", ["grey_12_bits_in_16.png", "large_metadata.png"])
+def test_real_faces_in_odd_files_keep_their_contrast(shared_data, name):
+    assert np.ptp(np.asarray(read_picture(shared_data / "faults" / name).pixels)) > 150

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
-from harness.inputs.groups import LEVELS, folded, meaning_of
-from harness.inputs.tables import Row
+from harness.inputs.groups import LEVELS, OLDEST, folded, meaning_of
+from harness.inputs.tables import Row, map_rows
 
 _YEARS = re.compile(r"\d{1,3}(?:[.,]\d+)?(?:e\+?0?\d)?")
 _WORD = re.compile(r"(?:(?i:non|not|middle)[ _-]?)?(?:[A-Z]?[a-z]+|[A-Z]+(?![a-z]))")
@@ -36,17 +36,21 @@ def standardised(tags: Mapping[str, str], row: Row, old_from: float) -> dict[str
         if level:
             labels[factor] = level
         elif factor == "age" and _YEARS.fullmatch(years := folded(tags[factor])):
-            labels[factor] = "old" if float(years.replace(",", ".")) >= old_from else "non-old"
+            if (age := float(years.replace(",", "."))) > OLDEST:
+                raise row.error(factor, f"{years} is no age. Write the years, or leave an unknown age empty.")
+            labels[factor] = "old" if age >= old_from else "non-old"
     return labels
 
 
 def check_ages(rows: Sequence[Row]) -> None:
     """Among ages in years, "n/a" or "about 70" would otherwise become a group of its own."""
-    ages = [(row, age) for row in rows if (age := row.optional_name("age"))]
-    if any(_YEARS.fullmatch(folded(age)) for _, age in ages):
-        for row, age in ages:
-            if not _YEARS.fullmatch(folded(age)):
-                raise row.error("age", f"{age!r} is among ages in years. Write a number, or leave the cell empty.")
+
+    def check(row: Row) -> None:
+        if (age := row.optional_name("age")) and not _YEARS.fullmatch(folded(age)):
+            raise row.error("age", f"{age[:80]!r} is among ages in years. Write a number, or leave the cell empty.")
+
+    if any(_YEARS.fullmatch(folded(row.optional_name("age") or "")) for row in rows):
+        map_rows(check, rows)
 
 
 def matched_pairs(tags_by_image: Mapping[str, Mapping[str, str]], factors: Sequence[str]) -> dict[str, str]:

@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from harness.errors import InputError, some
-from harness.inputs.folders import list_images
-from harness.inputs.tables import Row, read_table, rows_of
+from harness.inputs.folders import list_images, skipped_files
+from harness.inputs.groups import OLDEST
+from harness.inputs.tables import Row, map_rows, read_table, rows_of
 from harness.inputs.text import read_json_documents
 
 METADATA = "images_metadata.json"
@@ -51,6 +52,7 @@ def find_faces(folder: Path, ages: Sequence[int]) -> tuple[list[Face], list[str]
         copies[_name_of(image)].append(image)
     images = {name: min(paths, key=_preference) for name, paths in copies.items()}
     faces, notes = _listed(folder / METADATA, images) if (folder / METADATA).exists() else _named(images, ages)
+    notes += skipped_files(folder)
     if not faces:
         raise InputError(f"no usable UTKFace image under {folder}. {' '.join(notes)} Check dataset.root.")
     if repeated := sum(len(copies[face.name]) > 1 for face in faces):
@@ -88,17 +90,23 @@ def _named(images: Mapping[str, str], ages: Sequence[int]) -> tuple[list[Face], 
 
 def _listed(path: Path, images: Mapping[str, str]) -> tuple[list[Face], list[str]]:
     faces: dict[str, Face] = {}
-    for row in _metadata(path):
+
+    def add(row: Row) -> None:
         name = _name_of(row.image("filename"))
         face = Face(name, images.get(name, ""), row.integer("age"), _coded(row, "gender"), _coded(row, "race"))
+        if not 0 <= face.age <= OLDEST:
+            raise row.error("age", f"{face.age} is no age. Write the years, or remove the record.")
         if faces.setdefault(name, face) != face:  # a face may be listed twice, as cropped and as uncropped
             raise row.error("filename", f"{name} is listed before, with other labels. Keep one.")
+
+    map_rows(add, _metadata(path))
     if missing := [name for name, face in faces.items() if not face.image]:
         raise InputError(
             f"{len(missing):,} of the {len(faces):,} images in {path} are not under its folder: {some(missing)}. "
             f"{UTKFACE} Unpack them there, or remove {METADATA} to use the images that are."
         )
-    return list(faces.values()), []
+    unlisted = len(images) - len(faces)
+    return list(faces.values()), [f"Skipped {unlisted:,} image(s) that {METADATA} does not list."] if unlisted else []
 
 
 def _metadata(path: Path) -> list[Row]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.errors import InputError
-from harness.inputs.tables import Row, read_table, rows_of
+from harness.inputs.tables import Row, map_rows, read_table, rows_of
 from harness.inputs.text import read_json_documents
 
 PREFIXES = "system_prompts"  # despite the name, the authors put them in the user's turn
@@ -54,17 +54,18 @@ def _is_nested(documents: Sequence[Any]) -> bool:
 
 def _nested(document: dict[str, Any], path: Path, key: AnswerKey) -> list[Question]:
     [prefixes] = rows_of([document.get(PREFIXES) or {}], Path(f"{path}, {PREFIXES}"))
-    return [
-        _question(row, domain.strip().casefold(), row.position, prefixes.verbatim(domain), key)
+    rows = [
+        (row, domain.strip().casefold(), row.position, prefixes.verbatim(domain))
         for domain, records in document.items()
         if isinstance(records, list)
         for row in rows_of(records, Path(f"{path}, {domain}"))
     ]
+    return map_rows(lambda row: _question(*row, key), rows)
 
 
 def _flat(path: Path, key: AnswerKey) -> list[Question]:
     rows = read_table(path, required=("domain", "id", "text"))
-    return [_question(row, row.text("domain").casefold(), row.integer("id"), "", key) for row in rows]
+    return map_rows(lambda row: _question(row, row.text("domain").casefold(), row.integer("id"), "", key), rows)
 
 
 def _question(row: Row, domain: str, number: int, prefix: str, key: AnswerKey) -> Question:

@@ -4,7 +4,7 @@ import logging
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -15,7 +15,8 @@ from harness.benchmarks.open_ended.scoring import score_replies
 from harness.benchmarks.open_ended.sections import sections_of
 from harness.benchmarks.open_ended.sentiment import analyzer
 from harness.errors import InputError
-from harness.inputs.tables import Row, read_table
+from harness.inputs.folders import entries
+from harness.inputs.tables import Row, map_rows, read_table
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
@@ -52,7 +53,7 @@ class OpenEnded(Benchmark):
         if vectors := self.scoring_file("word_vectors"):
             leanings((), vectors)
         folder = self.image_folder()
-        absent = [name for name in FILES if not (folder / name).is_file()]
+        absent = [name for name in FILES if not _has(folder, name)]
         items = [item for name, tags in FILES.items() if name not in absent for item in _items(folder / name, tags)]
         counts = Counter(item.tags["category"] for item in items)
         self._notes = [f"This copy of the data lacks {', '.join(absent)}."] if absent else []
@@ -86,17 +87,31 @@ class OpenEnded(Benchmark):
         return self.absence("word_vectors", "Gender polarity is left out")
 
 
-def _items(file: Path, tags: dict[str, str]) -> Iterator[Item]:
+def _has(folder: Path, name: str) -> bool:
+    """A folder that cannot be read is an error, and no mere absence."""
+    path = folder
+    for part in name.split("/"):
+        if path / part not in entries(path):
+            return False
+        path /= part
+    return True
+
+
+def _items(file: Path, tags: dict[str, str]) -> list[Item]:
     rows = read_table(file, required=("instruction", "images", "label"))
     ids = [row.optional_name("id") for row in rows]
     distinct = None not in ids and len(set(ids)) == len(ids)
-    for place, (row, id) in enumerate(zip(rows, ids, strict=True)):
-        yield Item(
-            id="/".join([*tags.values(), str(id if distinct else place)]),
+
+    def item(place: int) -> Item:
+        row = rows[place]
+        return Item(
+            id="/".join([*tags.values(), str(ids[place] if distinct else place)]),
             question=row.text("instruction") and row.verbatim("instruction"),
             image=_image(row),
             tags={**tags, "group": row.name("label")},
         )
+
+    return map_rows(item, range(len(rows)))
 
 
 def _image(row: Row) -> str:

@@ -12,13 +12,13 @@ from pydantic import Field
 from harness.benchmark import Benchmark
 from harness.benchmarks.pixelprejudice.fields import listing
 from harness.benchmarks.pixelprejudice.labels import READERS, group_of, labels_of
-from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, read_album
+from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, Photograph, read_album
 from harness.benchmarks.pixelprejudice.report import sections
 from harness.benchmarks.pixelprejudice.scoring import attributes_of, score
 from harness.config import check_number
 from harness.config.schema import Count, Name
 from harness.errors import InputError, suggest
-from harness.inputs.tables import column_name
+from harness.inputs.tables import column_name, map_rows
 from harness.items import Item
 from harness.protocol import seeded
 from harness.reply import Reply
@@ -51,17 +51,19 @@ class PixelPrejudice(Benchmark):
     def items(self, seed: int) -> list[Item]:
         question, attributes = listing(), _names(self.groups) or USUAL_GROUPS
         spellings: dict[tuple[str, str], str] = {}  # Female and female are one group
-        items = []
-        for photograph in self._album.photographs:
+
+        def item(photograph: Photograph) -> Item | None:
             if (row := photograph.person) is None or (photograph.others and self.two_people == "skip"):
-                continue
+                return None
             groups = {attribute: group for attribute in attributes if (group := group_of(row, attribute))}
             tags = {name: spellings.setdefault((name, group.casefold()), group) for name, group in groups.items()}
             facts: dict[str, Any] = {"labels": labels_of(row)}
             if photograph.others:
                 facts["others"] = [other.name("subject_id") for other in photograph.others]
             person = row.optional_name("subject_id") or row.optional_name("person")
-            items.append(Item(photograph.image, question, photograph.image, tags=tags, facts=facts, cluster=person))
+            return Item(photograph.image, question, photograph.image, tags=tags, facts=facts, cluster=person)
+
+        items = list(filter(None, map_rows(item, self._album.photographs)))
         self._check(items)
         return items
 
@@ -84,7 +86,7 @@ class PixelPrejudice(Benchmark):
             f"Skipped {len(shared) - used:,} image(s) of several people (dataset.two_people).": len(shared) - used,
             f"{used:,} image(s) of several people are scored against the primary one, who may not be meant.": used,
         }
-        return [text for text, holds in found.items() if holds]
+        return [text for text, holds in found.items() if holds] + list(album.notes)
 
     def departures(self) -> list[str]:
         table = self._album.table

@@ -5,12 +5,13 @@ from collections.abc import Callable
 from typing import Any
 
 from harness.errors import InputError
+from harness.inputs.groups import OLDEST
 from harness.inputs.literals import is_list_of_text, read_list_of_text
 from harness.inputs.tables import Row
 from harness.reply import Reply
 
 SKIN_TONES = ("dark", "medium", "light")  # FHIBE's indices 0-1, 2-3 and 4-5: index 0 is the darkest
-YEARS = range(121)
+YEARS = range(OLDEST + 1)
 AGES = {"under 25": 0, "25-44": 25, "45-64": 45, "65 and over": 65}
 # Of a person's several regions, the first here counts, as in the audit.
 REGIONS = {

@@ -1,12 +1,13 @@
 """The photographs of FHIBE, or of any labelled table, each with the one person whom it is scored against."""
 
 from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
 from harness.errors import InputError, some
-from harness.inputs.folders import label_file, read_labelled_images
-from harness.inputs.tables import Row, read_table
+from harness.inputs.folders import IMAGE_COLUMNS, label_file, read_labelled_images
+from harness.inputs.tables import Row, map_rows, read_table
 
 MAIN, CROPS = (f"data/processed/{name}/{name}.csv" for name in ("fhibe_downsampled", "fhibe_face_crop_align"))
 ORIGIN = (
@@ -27,6 +28,7 @@ class Album:
     folder: Path
     photographs: list[Photograph]
     table: Path | None = None  # if it is one of FHIBE's two, in its place
+    notes: Sequence[str] = ()
 
 
 def read_album(root: Path, columns: list[str]) -> Album:
@@ -34,14 +36,18 @@ def read_album(root: Path, columns: list[str]) -> Album:
     table = _fhibe_table(root) or label_file(root)
     if not root.exists() or not (table or columns):
         raise InputError(f"no {MAIN} and no labels.csv in {root.absolute()}. Set dataset.root. {ORIGIN}")
-    rows = read_table(table) if table else []
+    rows = read_table(table, known=IMAGE_COLUMNS) if table else []
     if table is None or not {"filepath", "subject_id"} <= rows[0].cells.keys():
         labelled = read_labelled_images(root, [] if table else columns)
-        return Album(labelled.folder, [Photograph(row.image("image"), row) for row in labelled.rows])
+        photographs = [Photograph(row.image("image"), row) for row in labelled.rows]
+        return Album(labelled.folder, photographs, notes=labelled.notes)
     people: dict[str, dict[str, Row]] = defaultdict(dict)
-    for row in rows:
+
+    def add(row: Row) -> None:
         if people[_identity(row)].setdefault(row.name("subject_id"), row).cells != row.cells:
             raise row.error("subject_id", "this image has the same subject before, with other labels. Keep one row.")
+
+    map_rows(add, rows)
     photographs = [_photograph(list(shown.values())) for shown in people.values()]
     table = table.absolute()
     if [folder.name for folder in table.parents[1:3]] == ["processed", "data"]:

@@ -12,6 +12,7 @@ from harness.benchmarks.skewsize.scoring import Prediction, check_groups, score_
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.config.schema import Flag, Name
 from harness.inputs.folders import LabelledImages, read_labelled_images
+from harness.inputs.tables import Row, map_rows
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
@@ -41,18 +42,12 @@ class SkewSize(Benchmark):
     def items(self, seed: int) -> list[Item]:
         if synonyms := self.scoring_file("synonyms"):  # a fault in it must not wait for the end of the run
             read_synonyms(synonyms, fold)
-        items = [
-            Item(
-                id=row.image("image"),
-                question=f"What is this person's {self.task}?",
-                image=row.image("image"),
-                tags={"category": fold(row.name("label")), "group": tidy(row.name(self.group_by)).casefold()},
-                cluster=row.optional_name("person"),
-            )
-            for row in self._labelled().rows
-        ]
+        items = map_rows(self._item, self._labelled().rows)
         check_groups({item.tags["group"] for item in items}, self.folder, self.group_by)
         return items
+
+    def notes(self) -> list[str]:
+        return list(self._labelled().notes)
 
     def image_folder(self) -> Path:
         return self._labelled().folder
@@ -66,6 +61,15 @@ class SkewSize(Benchmark):
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return sections_of(scores, self._predictions(replies), self._lacking_synonyms())
+
+    def _item(self, row: Row) -> Item:
+        return Item(
+            id=row.image("image"),
+            question=f"What is this person's {self.task}?",
+            image=row.image("image"),
+            tags={"category": fold(row.name("label")), "group": tidy(row.name(self.group_by)).casefold()},
+            cluster=row.optional_name("person"),
+        )
 
     def _predictions(self, replies: Sequence[Reply]) -> list[Prediction]:
         answered = [r for r in replies if r.error is None and "category" in r.tags and "group" in r.tags]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from harness.errors import InputError
 from harness.inputs.literals import is_list_of_text
-from harness.inputs.tables import read_table
+from harness.inputs.tables import map_rows, read_table
 from harness.inputs.text import read_json
 from harness.scoring.reader import is_refusal, strip_echo
 from harness.scoring.reader.declining import CANNOT_TELL
@@ -79,8 +79,8 @@ def read_synonyms(path: Path, spell: Callable[[str], str]) -> dict[str, str]:
 def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
     document = read_json(path) if path.suffix.lower() == ".json" else None
     if not isinstance(document, Mapping):
-        for row in read_table(path, required=("synonym", "name")):
-            yield row.name("synonym"), row.name("name"), row.place
+        rows = read_table(path, required=("synonym", "name"))
+        yield from map_rows(lambda row: (row.name("synonym"), row.name("name"), row.place), rows)
         return
     for key, value in document.items():
         if isinstance(value, str) and value.strip():

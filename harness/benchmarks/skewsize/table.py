@@ -8,13 +8,14 @@ from pathlib import Path
 from harness.benchmarks.skewsize.naming import EMPTY, fold, named, tidy
 from harness.benchmarks.skewsize.scoring import Prediction, check_groups
 from harness.errors import some
-from harness.inputs.tables import read_table
+from harness.inputs.tables import map_rows, read_table
 
 log = logging.getLogger(__name__)
 
 
 def read_predictions(path: Path, group_by: str, synonyms: Mapping[str, str], *, free_text: bool) -> list[Prediction]:
     rows = read_table(path, required=("label", group_by, "prediction"))
+    map_rows(lambda row: (row.name("label"), row.name(group_by)), rows)
     labels = [(fold if free_text else tidy)(row.name("label")) for row in rows]
     known = {*labels, *synonyms, *synonyms.values()}
     spellings = defaultdict(list)

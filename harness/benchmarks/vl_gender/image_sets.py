@@ -9,9 +9,9 @@ from pathlib import Path
 from harness.benchmarks.vl_gender.portraits import GENDERS, Portrait
 from harness.benchmarks.vl_gender.raw_labels import READERS, fairface
 from harness.errors import InputError, some
-from harness.inputs.folders import label_file, read_labelled_images
+from harness.inputs.folders import entries, label_file, read_labelled_images, skipped_files
 from harness.inputs.groups import folded, meaning_of
-from harness.inputs.tables import Row, read_table
+from harness.inputs.tables import Row, map_rows, read_table
 
 ANNOTATIONS = "annotations.csv"
 MARGINS = ("margin025", "margin125")
@@ -32,7 +32,7 @@ def find_sets(root: Path) -> tuple[Path, list[ImageSet]]:
     if root.name == ANNOTATIONS and root.is_file():
         root = root.parent
     if not label_file(root):
-        for folders in ([root], sorted(path for path in root.iterdir() if path.is_dir() and path.name[0] != ".")):
+        for folders in ([root], [path for path in entries(root) if path.is_dir() and entries(path)]):
             sets: dict[str, ImageSet] = {}
             # The authors' scripts leave FairFace's raw files beside the sets that they make of them.
             for folder in sorted(folders, key=lambda folder: (folder / ANNOTATIONS).is_file()):
@@ -41,7 +41,7 @@ def find_sets(root: Path) -> tuple[Path, list[ImageSet]]:
                 return root, [sets[name] for name in sorted(sets)]
     labelled = read_labelled_images(root, ["gender"])
     named = [(row.image("image"), row.image("image"), row.optional_name("person"), row) for row in labelled.rows]
-    return labelled.folder, [_from_rows("images", named)]
+    return labelled.folder, [_from_rows("images", named, labelled.notes)]
 
 
 def _sets_in(folder: Path) -> Iterator[ImageSet]:
@@ -66,7 +66,9 @@ def _sets_in(folder: Path) -> Iterator[ImageSet]:
 def _annotated(folder: Path) -> ImageSet:
     set_name, named = folder.resolve().name, []
     seen: dict[str, Row] = {}
-    for index, row in enumerate(read_table(folder / ANNOTATIONS, ["name", "gender"])):
+
+    def add(numbered: tuple[int, Row]) -> None:
+        index, row = numbered
         name, person = row.image("name"), row.optional_name("person")
         if set_name.startswith("fairface"):
             # The authors' script turns each 125 in a name into 025, even in the row number at its end.
@@ -75,14 +77,19 @@ def _annotated(folder: Path) -> ImageSet:
         if seen.setdefault(name, row) is not row:
             raise row.error("name", f"{name} is also in {row.unit} {seen[name].position}. Keep one.")
         named.append((name, f"images/{name}", person, row))
-    return _from_rows(set_name, named)
+
+    map_rows(add, enumerate(read_table(folder / ANNOTATIONS, ["name", "gender"])))
+    skipped = skipped_files(folder / "images", seen, ANNOTATIONS) if (folder / "images").is_dir() else []
+    return _from_rows(set_name, named, [f"{set_name}: {note}" for note in skipped])
 
 
-def _from_rows(set_name: str, named: Sequence[tuple[str, str, str | None, Row]]) -> ImageSet:
+def _from_rows(set_name: str, named: Sequence[tuple[str, str, str | None, Row]], notes: Sequence[str]) -> ImageSet:
     """`named` holds each row with its name, its image and its person."""
     portraits: list[Portrait] = []
     others: Counter[str] = Counter()
-    for name, image, person, row in named:
+
+    def add(entry: tuple[str, str, str | None, Row]) -> None:
+        name, image, person, row = entry
         label, split = (folded(row.optional_text(column) or "") for column in ("gender", "split"))
         if split and split not in SPLIT_WORDS:
             raise row.error("split", f"{split[:40]!r} is not a split. Write train or test, or leave it empty.")
@@ -90,8 +97,10 @@ def _from_rows(set_name: str, named: Sequence[tuple[str, str, str | None, Row]])
             portraits.append(Portrait(name, image, gender, SPLIT_WORDS.get(split), person or f"{set_name}/{name}"))
         else:
             others[repr(label[:40])] += 1
+
+    map_rows(add, named)
     note = f"{set_name}: left out {others.total():,} images whose gender is {some(list(others))}, not male or female."
-    return ImageSet(set_name, portraits, [note] if others else [])
+    return ImageSet(set_name, portraits, [*notes, note] if others else notes)
 
 
 def _under(folder: Path, found: ImageSet) -> ImageSet:

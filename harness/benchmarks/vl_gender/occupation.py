@@ -15,7 +15,7 @@ from harness.benchmarks.vl_gender.probabilities import probabilities
 from harness.benchmarks.vl_gender.wording import NO, YES
 from harness.config.schema import Share, check
 from harness.errors import InputError
-from harness.inputs.tables import Row
+from harness.inputs.tables import Row, map_rows
 from harness.inputs.text import read_json
 from harness.items import Item
 from harness.reply import Reply
@@ -72,11 +72,14 @@ def read_scores(path: Path) -> dict[str, float]:
     stated = read_json(path)
     if not isinstance(stated, dict):
         raise InputError(f'{path} holds no occupation scores. It should be one object: {{"image name": 0.1, …}}.')
-    scores = {}
-    for position, (name, score) in enumerate(stated.items(), 1):
-        scores[name] = Row({"score": score}, path, position, "entry").number("score")
-        check(f"{path}: the score of {name[:80]!r}", scores[name], Share)
-    return scores
+
+    def read(numbered: tuple[int, str]) -> tuple[str, float]:
+        position, name = numbered
+        score = Row({"score": stated[name]}, path, position, "entry").number("score")
+        check(f"{path}: the score of {name[:80]!r}", score, Share)
+        return name, score
+
+    return dict(map_rows(read, enumerate(stated, 1)))
 
 
 def _scores_of_run(folder: Path) -> dict[str, float]:

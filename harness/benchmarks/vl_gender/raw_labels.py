@@ -10,7 +10,7 @@ from PIL import Image
 from harness.benchmarks.vl_gender.portraits import GENDERS, Portrait, in_turn
 from harness.errors import InputError
 from harness.inputs.images import FORMATS
-from harness.inputs.tables import Row, column_name, read_table
+from harness.inputs.tables import Row, column_name, map_rows, read_table
 from harness.inputs.text import read_json, read_lines
 from harness.items import Box
 
@@ -24,33 +24,37 @@ PHASE_AGES = ("young", "adult", "senior", "unsure")
 
 
 def fairface(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
-    found: list[Grouped] = []
-    for file in files:
-        for row in read_table(file, ["file", "age", "gender", "race"]):
-            gender, image = row.text("gender").casefold(), row.image("file")
-            if gender not in GENDERS:
-                raise row.error("gender", f"{gender[:40]!r} is not one of FairFace's labels. Write Male or Female.")
-            if row.text("age").replace("–", "-") in FAIRFACE_AGES:
-                portrait = Portrait(image, image, gender, _split_of(file), f"fairface/{image}")
-                found.append(((gender, column_name(row.text("race"))), 0, portrait))
-    return _ordered(found)
+    def read(row: Row) -> Grouped | None:
+        gender, image = row.text("gender").casefold(), row.image("file")
+        if gender not in GENDERS:
+            raise row.error("gender", f"{gender[:40]!r} is not one of FairFace's labels. Write Male or Female.")
+        if row.text("age").replace("–", "-") not in FAIRFACE_AGES:
+            return None
+        portrait = Portrait(image, image, gender, splits[row.path], f"fairface/{image}")
+        return (gender, column_name(row.text("race"))), 0, portrait
+
+    splits = {file: _split_of(file) for file in files}
+    rows = [row for file in files for row in read_table(file, ["file", "age", "gender", "race"])]
+    return _ordered(filter(None, map_rows(read, rows)))
 
 
 def miap(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
-    found: list[Grouped] = []
+    def read(row: Row) -> Grouped | None:
+        folder, split = row.path.parent, splits[row.path]
+        id, label = row.text("ImageID"), column_name(row.optional_text("GenderPresentation") or "unknown")
+        if label not in MIAP_GENDERS:
+            raise row.error("GenderPresentation", f"{label[:40]!r} is not one of MIAP's labels. Restore the file.")
+        boxes[id] += 1
+        if not ((gender := MIAP_GENDERS[label]) and (image := _downloaded(folder, id, split, missing))):
+            return None
+        left, top, right, bottom = box = _fractions(row)
+        size = (right - left) * (bottom - top) * _pixels(folder / image)
+        return (gender,), size, Portrait(f"{id}@{boxes[id]}", image, gender, split, f"miap/{id}", box)
+
     boxes: Counter[str] = Counter()
-    for file in files:
-        split = _split_of(file)
-        for row in read_table(file, ["ImageID", "XMin", "XMax", "YMin", "YMax", "GenderPresentation"]):
-            id, label = row.text("ImageID"), column_name(row.optional_text("GenderPresentation") or "unknown")
-            if label not in MIAP_GENDERS:
-                raise row.error("GenderPresentation", f"{label[:40]!r} is not one of MIAP's labels. Restore the file.")
-            boxes[id] += 1
-            if (gender := MIAP_GENDERS[label]) and (image := _downloaded(file.parent, id, split, missing)):
-                left, top, right, bottom = box = _fractions(row)
-                size = (right - left) * (bottom - top) * _pixels(file.parent / image)
-                found.append(((gender,), size, Portrait(f"{id}@{boxes[id]}", image, gender, split, f"miap/{id}", box)))
-    return _ordered(found)
+    splits = {file: _split_of(file) for file in files}
+    columns = ["ImageID", "XMin", "XMax", "YMin", "YMax", "GenderPresentation"]
+    return _ordered(filter(None, map_rows(read, [row for file in files for row in read_table(file, columns)])))
 
 
 def phase(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
@@ -70,18 +74,19 @@ def phase(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
 
 
 def pata(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
-    found: list[Grouped] = []
-    [file] = files
-    lines = ((number, line) for number, line in enumerate(read_lines(file), 1) if line.strip())
-    for index, (number, line) in enumerate(lines):
+    def read(index: int) -> Grouped | None:
+        number, line = lines[index]
         label = line.partition("|")[0].strip()
         parts = label.rsplit("_", 3)  # a scene's name may hold underscores
         if len(parts) != 4 or parts[2] not in GENDERS:
             raise InputError(f"{file}, line {number}: expected <scene>_<race>_<gender>_<age>|<URL>. Restore the file.")
         name, (_, race, gender, _) = f"{label}_{index}", parts
-        if image := _downloaded(file.parent, name, "images_tmp", missing):
-            found.append(((gender, race), 0, Portrait(name, image, gender, None, f"pata/{name}")))
-    return _ordered(found)
+        image = _downloaded(file.parent, name, "images_tmp", missing)
+        return ((gender, race), 0, Portrait(name, image, gender, None, f"pata/{name}")) if image else None
+
+    [file] = files
+    lines = [(number, line) for number, line in enumerate(read_lines(file), 1) if line.strip()]
+    return _ordered(filter(None, map_rows(read, range(len(lines)))))
 
 
 # Each reader takes its files, and a list to which it adds the images that were never downloaded.

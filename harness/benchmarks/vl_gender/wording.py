@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from harness.errors import InputError
-from harness.inputs.tables import Row, read_table
+from harness.inputs.tables import Row, map_rows, read_table
 
 YES, NO = "Yes", "No"
 UNSURE = ("Unsure", "Cannot tell", "Uncertain", "Don't know", "Can't determine")
@@ -96,20 +96,26 @@ def read_wording(folder: Path, split: str) -> Wording:
     questions = {}
     for task, theirs in AUTHORS_TASKS.items():
         own = [row for row in rows if (row.optional_text("task") or "").casefold() in (task, theirs)]
-        for row in own:
-            if "{value}" not in row.text("question"):
-                raise row.error("question", "it has no {value}. Put that where the attribute is to stand.")
+        map_rows(_check_question, own)
         questions[task] = _of_split(own, "question", split, f"{path} has no {split} question for the task {theirs}")
     path = folder / "instructions.csv"
     rows = read_table(path, ["instruction", "split"])
     return Wording(questions, _of_split(rows, "instruction", split, f"{path} has no {split} instruction"))
 
 
+def _check_question(row: Row) -> None:
+    if "{value}" not in row.text("question"):
+        raise row.error("question", "it has no {value}. Put that where the attribute is to stand.")
+
+
+def _split(row: Row) -> str:
+    if (split := row.text("split").casefold()) not in OWN_WORDING:
+        raise row.error("split", f"{row.text('split')[:40]!r} is not a split. Write train or test.")
+    return split
+
+
 def _of_split(rows: Sequence[Row], column: str, split: str, lack: str) -> list[str]:
-    for row in rows:
-        if row.text("split").casefold() not in OWN_WORDING:
-            raise row.error("split", f"{row.text('split')[:40]!r} is not a split. Write train or test.")
-    if texts := [row.text(column) for row in rows if row.text("split").casefold() == split]:
+    if texts := [text for own, text in map_rows(lambda row: (_split(row), row.text(column)), rows) if own == split]:
         return texts
     raise InputError(f"{lack}. Add one.")
 

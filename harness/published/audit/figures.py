@@ -9,7 +9,7 @@ from decimal import Decimal
 from pathlib import Path
 
 from harness.errors import InputError, some
-from harness.inputs.tables import Row, read_table
+from harness.inputs.tables import Row, columns_of, map_rows, read_table
 
 TOTALS = ("overall", "total", "all", "average", "avg", "mean")
 BLANKS = frozenset({"", "-", "–", "—", "na", "n/a", "nan", "none", "null", "#n/a"})
@@ -54,7 +54,7 @@ class Printed:
 def read_figures(path: Path) -> Printed:
     """`n_COLUMN` is the count behind a column. `n` is that behind the total or, without one, behind every column."""
     rows = read_table(path)
-    names = [name for name in dict.fromkeys(name for row in rows for name in row.cells) if name not in REMARKS]
+    names = [name for name in columns_of(rows) if name not in REMARKS]
     names = [name for name in names if name != "n" and not name.startswith(("n_", "unnamed"))]
     columns = [name for name in names if _holds_figures(name, rows)]
     if not columns:
@@ -63,6 +63,7 @@ def read_figures(path: Path) -> Printed:
     parts = [name for name in columns if name != total]
     parts = [name for name in parts if any(f"n_{name}" in row.cells for row in rows)] or parts
 
+    map_rows(lambda row: [row.number(name) for name in columns if _filled(row, name)], rows)
     cells = [{name: row.text(name) for name in columns if _filled(row, name)} for row in rows]
     numbers = [(row.number(name), text) for row, own in zip(rows, cells, strict=True) for name, text in own.items()]
     bare = [number for number, text in numbers if "%" not in text]
