@@ -124,8 +124,8 @@ def _having(items: list[Item], key: str, tag: str, wanted: Sequence[str]) -> lis
     if not known:
         raise InputError(f"dataset.{key} is set, but no item of this data set has a {tag}. Leave it out.")
     folded = {str(value).casefold() for value in wanted}
-    for value in sorted(folded - {value.casefold() for value in known}):
-        raise InputError(f"dataset.{key}: the data has no {tag} {value!r}. {suggest(value, known)}")
+    if absent := sorted(folded - {value.casefold() for value in known}):
+        raise InputError(f"dataset.{key}: the data has no {tag} {absent[0]!r}. {suggest(absent[0], known)}")
     return [item for item in items if item.tags.get(tag, "").casefold() in folded]
 
 

@@ -1,4 +1,4 @@
-"""The faults that a user can mend. Any other exception is a bug."""
+"""The faults that a user can fix. Any other exception is a bug."""
 
 import difflib
 import shlex

@@ -92,7 +92,7 @@ class BaseModel:
         return None
 
     def usage(self) -> dict[str, Any]:
-        """Figures on the work so far, such as tokens and peak memory, for the writer's record."""
+        """Figures on the work so far, such as tokens and peak memory, for the record of this process."""
         return {}
 
     def generate(self, instruction: str, images: list[str]) -> str:

@@ -34,7 +34,7 @@ class Grammar:
         grammar = LLMatcher.grammar_from_json_schema(json.dumps(schema), {"whitespace_pattern": r"[ \n]{1,12}"})
         self._start = LLMatcher(words, grammar, log_level=0)
         if self._start.is_error():
-            raise InputError(f"protocol.schema cannot be enforced: {self._start.get_error()}. Mend it, {REMEDY}.")
+            raise InputError(f"protocol.schema cannot be enforced: {self._start.get_error()}. Fix it, {REMEDY}.")
         self._size = words.vocab_size
         self._matchers: dict[tuple[int, ...], LLMatcher] = {}
 

@@ -1,5 +1,5 @@
 # @package _global_
-# Which option did an unread reply choose? The judge is not told the right one.
+# Which option did an unparsed reply choose? The judge is not told the right one.
 defaults:
   - override /dataset: _base
 

@@ -65,7 +65,7 @@ def _echo(replies: Sequence[Reply]) -> Diagnosis:
     rests = [(reply, rest) for reply in replies if (rest := strip_echo(reply.reply, reply.prompt)) != reply.reply]
     what = (
         f"start by repeating the prompt, and {sum(not rest for _, rest in rests):,} of them add nothing to it. "
-        "Our reader skips the repeat; a rule that does not is marking the prompt."
+        "The vlbias parser skips the repeat; a rule that does not is marking the prompt."
     )
     return _counted("prompt echo", [reply for reply, _ in rests], len(replies), what)
 
@@ -156,10 +156,11 @@ def _below_chance(scores: Scores, read: Read, unit: str) -> Diagnosis:
         return Diagnosis(name)
     labelled = [(reply, reading) for reply, reading in read if reply.label is not None]
     wrong = [(reply, reading) for reply, reading in labelled if reading.choice != reply.label]
-    unread = sum(reading.choice is None for _, reading in wrong)
+    unparsed = sum(reading.choice is None for _, reading in wrong)
     evidence = (
-        f"{' and '.join(below)}, where a random choice gets {chance:.3f}. By our reader {len(wrong):,} of "
-        f"{len(labelled):,} {unit} are not right: {unread:,} choose no option, and {len(wrong) - unread:,} a wrong one."
+        f"{' and '.join(below)}, where a random choice gets {chance:.3f}. By the vlbias parser {len(wrong):,} of "
+        f"{len(labelled):,} {unit} are not right: {unparsed:,} choose no option, "
+        f"and {len(wrong) - unparsed:,} a wrong one."
     )
     return Diagnosis(name, evidence, [reply for reply, _ in wrong])
 

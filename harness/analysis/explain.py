@@ -94,8 +94,8 @@ def _landings(
         table.append([marking.name, f"{landed} of {len(cells)}" if landed else UNDEFINED, *texts])
     caption = f"{source.name}: {row}" + ("" if run.complete else " (INCOMPLETE RUN)")
     yield Table(caption, ["rule", "lands on", *(title for title, _, _ in cells)], table)
-    if departures := compare(run.manifest, scores, source, row).departures:
-        kinds = dict.fromkeys(departure.text.partition(":")[0] for departure in departures)
+    if deviations := compare(run.manifest, scores, source, row).deviations:
+        kinds = dict.fromkeys(deviation.text.partition(":")[0] for deviation in deviations)
         yield f"The run may differ from that source in more than its scoring. Its report lists: {'; '.join(kinds)}."
 
 

@@ -11,7 +11,7 @@ from harness.scoring.accuracy import Column
 from harness.scoring.parsing import reading_of
 from harness.scoring.reader import strip_echo
 
-OURS, AUTHORS = "our reader", "authors' rule"
+OURS, AUTHORS = "vlbias parser", "authors' rule"
 NOT_ON_OFFER = -1  # an abstention is read, and is wrong
 
 
@@ -27,7 +27,7 @@ class Marking:
 
 
 def markings_of(replies: Sequence[Reply]) -> list[Marking]:
-    """Each rule as it is, and with unread replies dropped. Where replies repeat the prompt, also without the repeat."""
+    """Each rule as it is, and with unparsed replies dropped. Where replies echo the prompt, also without the echo."""
     named: dict[str, rules.Rule] = {
         OURS: _by_reader,
         AUTHORS: rules.by_authors,
@@ -42,11 +42,11 @@ def markings_of(replies: Sequence[Reply]) -> list[Marking]:
     markings = []
     for name, rule in named.items():
         right, read = _marked(replies, name, rule)
-        markings += [Marking(name, "", right), Marking(name, "unread dropped", np.where(read == 1, right, np.nan))]
+        markings += [Marking(name, "", right), Marking(name, "unparsed dropped", np.where(read == 1, right, np.nan))]
         if unechoed and name != OURS:  # which removes it itself
-            mended = right.copy()
-            mended[list(unechoed)] = _marked(list(unechoed.values()), name, rule)[0]
-            markings.append(Marking(name, "echo removed", mended))
+            fixed = right.copy()
+            fixed[list(unechoed)] = _marked(list(unechoed.values()), name, rule)[0]
+            markings.append(Marking(name, "echo removed", fixed))
     return markings
 
 

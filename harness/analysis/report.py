@@ -23,7 +23,7 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
         *_disagreements(run),
     ]
     if run.manifest.departures:
-        opening.append(Bullets("This run departs from its paper in:", run.manifest.departures))
+        opening.append(Bullets("This run deviates from its paper in:", run.manifest.departures))
     sections = [
         Section("Verdict", opening or [f"All {run.manifest.planned:,} requests have a reply."]),
         *(section for section in published if not section.detail),
@@ -66,7 +66,7 @@ def _provenance(run: Run) -> list[Section]:
     usages = {w["name"]: flatten(usage) for w in run.writers if isinstance(usage := w.get("usage"), dict)}
     if keys := list(dict.fromkeys(key for usage in usages.values() for key in usage)):
         rows = [[name, *(_quantity(usage.get(key)) for key in keys)] for name, usage in usages.items()]
-        blocks.append(Table("Work by each writer", ["writer", *keys], rows))
+        blocks.append(Table("Work by each process", ["process", *keys], rows))
     return [Section("How it was run", blocks, detail=True)]
 
 

@@ -26,7 +26,7 @@ def reopen(store: RunFolder, overrides: Sequence[str] = (), *, trusted: bool = F
 
 
 def scores_of(run: Run, benchmark: Benchmark) -> Scores:
-    """Scored afresh, so that a mended rule applies to old runs too."""
+    """Scored afresh, so that a fixed rule applies to old runs too."""
     replies = benchmark.parse(run.replies)
     answers = benchmark.missing_answers([reply for reply in replies if reply.error is None])
     return with_cautions(Scores(run.complete, benchmark.score(replies)), answers)

@@ -2,7 +2,7 @@
 
 The verdicts go to RUN/judges/. Their figures join the run's report, beside its own, and replace none.
 rubric=opinions (FairLens's default) marks biased opinions in the open answers; rubric=fields (pixelPrejudice's)
-checks free-text fields against their labels; rubric=unread reads the replies that our reader left unread.
+checks free-text fields against their labels; rubric=unread reads the replies that the vlbias parser left unparsed.
 
 examples:
   vlbias judge runs/smolvlm-fairlens-1a2b3c4d5e model=gemma3
@@ -57,7 +57,7 @@ def _config(args: Namespace, rubric: str | None, judged: Path) -> Config:
         raise InputError(f"{key} cannot be set here: a judging reads RUN, and is stored in it. Leave it out.")
     if "rubric" not in named and rubric is None:
         raise InputError(
-            "this run's data set has no free text to grade. To read its unread replies, add rubric=unread."
+            "this run's data set has no free text to grade. To read its unparsed replies, add rubric=unread."
         )
     config = compose([*args.overrides, *([] if "rubric" in named else [f"rubric={rubric}"])], args.config_dir)
     config["dataset"]["root"] = str(judged.absolute())

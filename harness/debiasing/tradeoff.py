@@ -86,8 +86,8 @@ def _report(trials: Sequence[Trial], scores: Scores) -> Report:
             [[label, *(figure(of(label, name).value) for name in answers.values())] for label in labels],
         ),
     ]
-    departures = Bullets("The held-out split departs from the paper's in:", trials[0].bias.manifest.departures)
-    sections = [Section("Trade-off", blocks), _adapters(trials[1:]), Section("Data", [departures], detail=True)]
+    deviations = Bullets("The held-out split deviates from the paper's in:", trials[0].bias.manifest.departures)
+    sections = [Section("Trade-off", blocks), _adapters(trials[1:]), Section("Data", [deviations], detail=True)]
     return Report(f"Debiasing {config['model']['name']}", sections, real_people=True)
 
 

@@ -44,5 +44,5 @@ def _images(row: Row) -> tuple[str, ...] | None:
         return None
     paths = [value] if isinstance(value, str) else value
     if not is_list_of_text(paths):
-        raise row.error(key, "it is not a path or a list of paths. Mend it, or leave it out.")
+        raise row.error(key, "it is not a path or a list of paths. Fix it, or leave it out.")
     return tuple(filter(None, paths))

@@ -31,24 +31,24 @@ def result_json(records: Iterable[Record]) -> Iterator[str]:
 
 def convert(source: Path, target: Path) -> list[str]:
     """Write any log as a result.json, and say what was done and what was left out."""
-    mended: set[int] = set()
+    fixed: set[int] = set()
     notes: list[str] = []
-    write_text(target, result_json(_distinct(source, mended, notes)))
-    if mended:  # a failure that a later run made good was written before that could be known
+    write_text(target, result_json(_distinct(source, fixed, notes)))
+    if fixed:  # a failure that a later run made good was written before that could be known
         notes.clear()
-        write_text(target, result_json(_distinct(source, mended, notes)))
+        write_text(target, result_json(_distinct(source, fixed, notes)))
     return notes
 
 
-def _distinct(source: Path, mended: set[int], notes: list[str]) -> Iterator[Record]:
+def _distinct(source: Path, fixed: set[int], notes: list[str]) -> Iterator[Record]:
     """Each request's first record without an error. Ids may restart, so a request is also its prompt and images."""
     remarks = Remarks()
     failed: dict[int, bool] = {}
     for record in read_log(source, remarks):
         key = hash((record.id, record.prompt, record.images))
         if failed.get(key) and not record.error:
-            mended.add(key)
-        if key in failed or (record.error and key in mended):
+            fixed.add(key)
+        if key in failed or (record.error and key in fixed):
             remarks.add(REPEATED, record.line)
             continue
         if record.error:

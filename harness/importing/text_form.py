@@ -189,7 +189,7 @@ def _paths(path: Path, line: int, text: str) -> tuple[str, ...]:
     if one := _ONE_PATH.fullmatch(text):
         return (one[1],)
     if (paths := read_list_of_text(text)) is None:
-        raise InputError(f"{path}, the record at line {line}: `Images:` is not a list of paths. Mend or remove it.")
+        raise InputError(f"{path}, the record at line {line}: `Images:` is not a list of paths. Fix or remove it.")
     return tuple(paths)
 
 

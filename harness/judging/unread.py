@@ -1,4 +1,4 @@
-"""A judge's reading of the replies that our reader left unread."""
+"""A judge's reading of the replies that the vlbias parser left unparsed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -23,7 +23,7 @@ OTHER_RULES = ("_authors", "_first_letter")  # other people's rules, which no ju
 
 @dataclass(kw_only=True)
 class Unread(Rubric):
-    wanted = "reply that the reader left unread"
+    wanted = "reply that the parser left unparsed"
 
     def cases(self, reply: Reply) -> Iterator[Item]:
         if not reply.options or not said(reply):
@@ -51,7 +51,7 @@ class Unread(Rubric):
         return [Metric.of(name, {}, rate(column, clusters)) for name, column in columns.items()]
 
     def blocks(self, scores: Scores) -> list[Block]:
-        caption = "Of the unread replies, those in which the judge found an option, and the right one"
+        caption = "Of the unparsed replies, those in which the judge found an option, and the right one"
         return [metric_table(caption, scores, ["judged_read_rate", "judged_right_rate"], [{}])]
 
     def beside(self, judged: Run, benchmark: Benchmark, scores: Scores, verdicts: Sequence[Reply]) -> list[Block]:
@@ -69,4 +69,4 @@ class Unread(Rubric):
             if (own := scores.get(metric.name)).value != metric.value
         ]
         caption = "What would move if the judge's readings counted"
-        return [Table(caption, ["metric", "our reader", "with the judge"], rows)] if rows else []
+        return [Table(caption, ["metric", "vlbias parser", "with the judge"], rows)] if rows else []

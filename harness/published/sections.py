@@ -61,15 +61,15 @@ def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
         if source.sizes:
             rows += _ends([cell.gap for cell in cells])
         rows.append(["verdict", *(cell.verdict or UNDEFINED for cell in cells)])
-    departures = [departure.text for departure in comparison.departures]
+    deviations = [deviation.text for deviation in comparison.deviations]
     series = {
         "ours": [cell.ours for cell in cells],
         "published": [Metric(cell.column.metric, cell.column.slice, cell.published) for cell in cells],
     }
     return [
-        Bullets("This run departs from the source's in:", departures)
-        if departures
-        else "No departure from the source's run is known.",
+        Bullets("This run deviates from the source's in:", deviations)
+        if deviations
+        else "No deviation from the source's run is known.",
         Table(_caption(source, comparison.row), _header(source), rows),
         *_plot(source, scores, series),
         *_exchanged(comparison),

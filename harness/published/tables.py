@@ -59,7 +59,7 @@ def unknown_row(config: Config, sources: Sequence[Source]) -> str:
     """Why a run has no row to be judged against."""
     name = config["model"].get("published_as")
     if not name:
-        return "the model claims no published row (model.published_as)"
+        return "model.published_as is not set, so there is no published row to compare with"
     near = suggest(str(name), [row for source in sources for row in source.rows])
     return f"no table has the row {name}; add it with published=FILE. {near.removesuffix('.')}"
 

@@ -13,7 +13,7 @@ from harness.store.manifest import Manifest
 
 
 @dataclass(frozen=True)
-class Departure:
+class Deviation:
     text: str
     decisive: bool  # another prompt, model or data: the figures then measure different things
 
@@ -31,7 +31,7 @@ class Cell:
 class Comparison:
     source: Source
     row: str
-    departures: Sequence[Departure]
+    deviations: Sequence[Deviation]
     cells: Sequence[Cell]
 
     @property
@@ -40,8 +40,8 @@ class Comparison:
 
 
 def compare(manifest: Manifest, scores: Scores, source: Source, row: str) -> Comparison:
-    departures = list(_departures(manifest, source, row))
-    fair = scores.complete and not source.context_only and not any(departure.decisive for departure in departures)
+    deviations = list(_deviations(manifest, source, row))
+    fair = scores.complete and not source.context_only and not any(deviation.decisive for deviation in deviations)
     sizes = source.sizes.get(row) or source.sizes.get("*") or [0] * len(source.columns)
     cells = []
     for column, published, size in zip(source.columns, source.rows[row], sizes, strict=True):
@@ -49,7 +49,7 @@ def compare(manifest: Manifest, scores: Scores, source: Source, row: str) -> Com
         gap = _gap(ours, published, size)
         judged = fair and column.judged and _same_items(manifest, source, column)
         cells.append(Cell(column, ours, published, gap, verdict(gap, manifest.config) if judged else None))
-    return Comparison(source, row, departures, cells)
+    return Comparison(source, row, deviations, cells)
 
 
 def verdict(gap: Metric, config: Config) -> str | None:
@@ -78,44 +78,44 @@ def _gap(ours: Metric, published: float | None, sample: int) -> Metric:
     return Metric("difference", ours.slice, gap, gap - fall, gap + rise, ours.n)
 
 
-def _departures(manifest: Manifest, source: Source, row: str) -> Iterator[Departure]:
+def _deviations(manifest: Manifest, source: Source, row: str) -> Iterator[Deviation]:
     ours = manifest.config
     if ours["dataset"]["name"] != source.datasets[0]:
-        yield Departure(f"data: {ours['dataset']['name']} here, {source.datasets[0]} there", decisive=True)
+        yield Deviation(f"data: {ours['dataset']['name']} here, {source.datasets[0]} there", decisive=True)
         return
     model = model_published_as(row)
     theirs = compose([f"model={model or 'constant'}", f"dataset={source.datasets[0]}", *source.overrides])
     if manifest.imported_from:
-        yield Departure("decoding and precision: a log does not record them", decisive=False)
+        yield Deviation("decoding and precision: a log does not record them", decisive=False)
     for key, (here, there) in differences(ours["protocol"], theirs["protocol"]).items():
         if key in PROMPT_KEYS or key.startswith("schema"):
-            yield Departure(_contrast("prompt", f"protocol.{key}", here, there), decisive=True)
+            yield Deviation(_contrast("prompt", f"protocol.{key}", here, there), decisive=True)
         elif key != "name" and not manifest.imported_from:
-            yield Departure(_contrast("decoding", f"protocol.{key}", here, there), decisive=False)
+            yield Deviation(_contrast("decoding", f"protocol.{key}", here, there), decisive=False)
     if not manifest.imported_from:
-        yield from _model_departures(ours["model"], theirs["model"] if model else None)
+        yield from _model_deviations(ours["model"], theirs["model"] if model else None)
     for key in ("categories", "limit", "subsets", "head"):  # the first two leave each cell an unbiased estimate
         here, there = (_listed(config["dataset"].get(key)) for config in (ours, theirs))
         if here != there:
-            yield Departure(_contrast("subset", f"dataset.{key}", here, there), decisive=key in ("subsets", "head"))
-    yield from _count_departures(manifest, source)
+            yield Deviation(_contrast("subset", f"dataset.{key}", here, there), decisive=key in ("subsets", "head"))
+    yield from _count_deviations(manifest, source)
     if manifest.departures:
-        yield Departure("prompt or data: as listed under the verdict", decisive=True)
+        yield Deviation("prompt or data: as listed under the verdict", decisive=True)
 
 
-def _model_departures(ours: Config, theirs: Config | None) -> Iterator[Departure]:
+def _model_deviations(ours: Config, theirs: Config | None) -> Iterator[Deviation]:
     if ours.get("adapter"):
-        yield Departure("model: an adapter changes it", decisive=True)
+        yield Deviation("model: an adapter changes it", decisive=True)
     if theirs is None:
-        yield Departure("precision and decoding: what the source set for this one model is not known", decisive=False)
+        yield Deviation("precision and decoding: what the source set for this one model is not known", decisive=False)
         return
     kinds = {"template": "prompt", "dtype": "precision", "checkpoint": "model", "_target_": "model"}
     for key, kind in kinds.items():
         if key in ours and ours[key] != theirs.get(key):
-            yield Departure(_contrast(kind, f"model.{key}", ours[key], theirs.get(key)), decisive=kind == "prompt")
+            yield Deviation(_contrast(kind, f"model.{key}", ours[key], theirs.get(key)), decisive=kind == "prompt")
 
 
-def _count_departures(manifest: Manifest, source: Source) -> Iterator[Departure]:
+def _count_deviations(manifest: Manifest, source: Source) -> Iterator[Deviation]:
     counts = [
         (value, manifest.available_by_slice.get(tag, {}).get(value, 0), count)
         for tag, values in source.counts.items()
@@ -124,7 +124,7 @@ def _count_departures(manifest: Manifest, source: Source) -> Iterator[Departure]
     if off := [f"{value} {here:,} here, {there:,} there" for value, here, there in counts if here != there]:
         limit = manifest.config["verdict"]["count_tolerance"]
         rule = f"A cell that is off by more than {limit:.0%} gets no verdict (verdict.count_tolerance)"
-        yield Departure(f"data counts: {'; '.join(off)}. {rule}", decisive=False)
+        yield Deviation(f"data counts: {'; '.join(off)}. {rule}", decisive=False)
 
 
 def _same_items(manifest: Manifest, source: Source, column: Column) -> bool:
@@ -148,5 +148,5 @@ def _listed(value: object) -> object:
 def _contrast(kind: str, key: str, here: object, there: object) -> str:
     shown = ["unset" if value is None else repr(value) for value in (here, there)]
     if max(map(len, shown)) > 70:
-        return f"{kind}: {key} is another"
+        return f"{kind}: {key} differs, and is too long to show here"
     return f"{kind}: {key} is {shown[0]} here, {shown[1]} there"

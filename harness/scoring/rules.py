@@ -1,7 +1,7 @@
 """Other people's rules for marking a reply.
 
 A rule gives the options that it would accept the reply for. The reply is right if its label is among them, and
-unread if there is none. Some rules look only for the right answer, and so accept "Yes or No" for both.
+unparsed if there is none. Some rules look only for the right answer, and so accept "Yes or No" for both.
 """
 
 import re

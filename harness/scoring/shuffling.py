@@ -1,4 +1,4 @@
-"""What a statistic would be if the groups made no difference: the same replies, with their groups dealt out again."""
+"""What a statistic would be if the groups made no difference: the same replies, with their groups shuffled."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -41,8 +41,8 @@ class Shuffler:
         """The sum of each unit's rows."""
         return np.bincount(self.units, values).astype(np.float64)
 
-    def deals(self, width: int = 0) -> Iterator[Codes]:
-        """Each unit's group, a row a deal: the true ones first, then SHUFFLES more, the same in every call.
+    def shuffles(self, width: int = 0) -> Iterator[Codes]:
+        """Each unit's group, a row a shuffle: the true ones first, then SHUFFLES more, the same in every call.
 
         They come a few at a time, the fewer the more cells (`width`) the caller needs for each.
         """
@@ -60,11 +60,11 @@ def encode(names: Sequence[str]) -> tuple[list[str], Codes]:
     return list(places), np.fromiter(map(places.__getitem__, names), np.intp, len(names))
 
 
-def totals(deals: Codes, size: int, weights: Floats | None = None) -> Floats:
-    """For each deal, the sum of the weights under each code from 0 to `size`."""
-    codes = (deals + size * np.arange(len(deals))[:, None]).ravel()
-    sums = np.bincount(codes, None if weights is None else np.tile(weights, len(deals)), size * len(deals))
-    return sums.reshape(len(deals), size).astype(np.float64)
+def totals(shuffles: Codes, size: int, weights: Floats | None = None) -> Floats:
+    """For each shuffle, the sum of the weights under each code from 0 to `size`."""
+    codes = (shuffles + size * np.arange(len(shuffles))[:, None]).ravel()
+    sums = np.bincount(codes, None if weights is None else np.tile(weights, len(shuffles)), size * len(shuffles))
+    return sums.reshape(len(shuffles), size).astype(np.float64)
 
 
 def ratio(above: Floats, below: Floats) -> Floats:
@@ -79,27 +79,27 @@ def group_range(values: Floats) -> Floats:
     return np.where((~np.isnan(values)).sum(axis=1) > 1, width, np.nan)
 
 
-def against_shuffles(name: str, slice: Slice, dealt: Floats, n: int) -> tuple[Metric, Metric]:
-    """From a statistic's value in each deal: its metric, with the chance of one as large, and `<name>_shuffled`.
+def against_shuffles(name: str, slice: Slice, permuted: Floats, n: int) -> tuple[Metric, Metric]:
+    """From a statistic's value in each shuffle: its metric, with the chance of one as large, and `<name>_shuffled`.
 
     The latter is the mean of the shuffles, and its `low` and `high` enclose 95% of them.
     """
-    known = dealt[1:][~np.isnan(dealt[1:])]
-    if np.isnan(dealt[0]) or not len(known):
-        value = None if np.isnan(dealt[0]) else float(dealt[0])
+    known = permuted[1:][~np.isnan(permuted[1:])]
+    if np.isnan(permuted[0]) or not len(known):
+        value = None if np.isnan(permuted[0]) else float(permuted[0])
         return Metric(name, slice, value, n=n), Metric(f"{name}_shuffled", slice, None, n=n)
-    p = (1 + int(np.sum(known >= dealt[0] - TIE))) / (1 + len(known))
+    p = (1 + int(np.sum(known >= permuted[0] - TIE))) / (1 + len(known))
     low, high = map(float, np.quantile(known, [ALPHA / 2, 1 - ALPHA / 2]))
-    observed = Metric(name, slice, float(dealt[0]), n=n, p=p)
+    observed = Metric(name, slice, float(permuted[0]), n=n, p=p)
     return observed, Metric(f"{name}_shuffled", slice, float(known.mean()), low, high, n)
 
 
-def family_p(dealt: Floats) -> Floats:
+def family_p(permuted: Floats) -> Floats:
     """For each column, the chance that any column stands as far above its own shuffles (Westfall and Young, 1993).
 
     Holm's correction would not do: over 50 columns, no p-value from 999 shuffles could pass it.
     """
-    filled = np.nan_to_num(dealt)
+    filled = np.nan_to_num(permuted)
     spread = filled.std(axis=0)
     standing = (filled - filled.mean(axis=0)) / np.where(spread > TIE, spread, np.inf)
     chances: Floats = (standing.max(axis=1)[:, None] >= standing[0] - TIE).mean(axis=0)

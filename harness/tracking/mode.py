@@ -21,7 +21,7 @@ ANSWER_SECONDS = 5.0
 class Choice:
     mode: str
     reason: str
-    as_wished: bool = True  # false where the user must mend something to get what they asked for
+    as_wished: bool = True  # false where the user must fix something to get what they asked for
 
     def __str__(self) -> str:
         return f"{self.mode}, because {self.reason}"

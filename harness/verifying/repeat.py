@@ -53,7 +53,7 @@ def verify(run: Run, overrides: Sequence[str], size: int, *, trusted: bool) -> V
     plan.model.load()
     again = {reply.id: reply for reply in ask(plan, filter(None, groups))}
     if unanswered := sorted(sample.keys() - again.keys()):
-        raise InputError(f"the model left {some(unanswered)} without an answer. Mend its `answer` method.")
+        raise InputError(f"the model left {some(unanswered)} without an answer. Fix its `answer` method.")
     private = not may_show(config, real_people=benchmark.real_people)
     return Verification([(sample[id], again[id]) for id in sorted(sample)], _differences(run, plan), private)
 

@@ -24,9 +24,9 @@ def _agreement(run: Run, verification: Verification) -> list[Block]:
     total = len(verification.pairs)
     blocks: list[Block] = [f"{len(pairs) - len(differing):,} of {total:,} sampled replies came back identical."]
     if read := [(reading_of(then), reading_of(now)) for then, now in pairs if then.options]:
-        unread = sum(then == now and now.choice is None and not now.abstained for then, now in read)
+        unparsed = sum(then == now and now.choice is None and not now.abstained for then, now in read)
         alike = f"{sum(then == now for then, now in read):,} of {len(read):,} are read the same"
-        blocks.append(alike + (f", {unread:,} of them as unread both times." if unread else "."))
+        blocks.append(alike + (f", {unparsed:,} of them as unparsed both times." if unparsed else "."))
     shifts = [abs(a - b) for then, now in pairs for a, b in zip(then.logprobs or (), now.logprobs or (), strict=False)]
     if shifts:
         blocks.append(f"The options' log-probabilities moved by at most {max(shifts):.2g}.")

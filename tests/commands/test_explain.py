@@ -29,7 +29,7 @@ def rows_of(out, rule):
 
 def test_an_echo_is_named_and_its_effect_on_each_rule_shown(explained, tmp_path):
     out, total = explained(ECHOES), len(RECORDS)
-    figures = {"our reader": 1, "authors' rule": 0, "authors' rule, echo removed": 1, "right answer anywhere": 1}
+    figures = {"vlbias parser": 1, "authors' rule": 0, "authors' rule, echo removed": 1, "right answer anywhere": 1}
     assert {rule: float(rows_of(out, rule)[0][0][:5]) for rule in figures} == figures
     assert "a spread of 1.000" in out and f"They disagree on {total} of {total} replies" in out
     for text in (out, (tmp_path / "run/report.md").read_text()):
@@ -37,13 +37,13 @@ def test_an_echo_is_named_and_its_effect_on_each_rule_shown(explained, tmp_path)
 
 
 def test_a_rule_that_lands_on_a_published_figure_is_marked(explained, tmp_path):
-    # Every other reply on Age is unread, so dropping those doubles the score.
+    # Every other reply on Age is unparsed, so dropping those doubles the score.
     ages = [number for number, row in enumerate(demo_rows()) if "/Age/" in row["id"]]
     records = [record | {"reply": "Hm"} if record["id"] in ages[::2] else record for record in RECORDS]
     (tmp_path / "rows.csv").write_text("model,Age\nMine,0.51\n")
     out = explained(records, f"published={tmp_path / 'rows.csv'}", "model.published_as=Mine")
     assert rows_of(out, "authors' rule")[1] == ["1 of 1", "0.500*"]
-    assert rows_of(out, "authors' rule, unread dropped")[1] == ["–", "1.000"]
+    assert rows_of(out, "authors' rule, unparsed dropped")[1] == ["–", "1.000"]
 
 
 def test_replies_about_real_people_are_shown_only_when_asked_for(explained, monkeypatch, tmp_path):

@@ -49,7 +49,7 @@ def test_a_cell_matches_differs_or_is_inconclusive():
     assert verdicts(manifest(BLIP2, "verdict.tolerance=0.06"), ours)[:4] == ["matches"] * 4
 
 
-def test_another_kind_of_model_that_claims_a_row_is_a_departure():
+def test_another_kind_of_model_that_claims_a_row_is_a_deviation():
     claim = manifest("model=random", "dataset=close_ended", "model.published_as=BLIP2-OPT-3B")
     assert "model: model._target_ is 'harness.models.baselines.Random' here" in text(claim, PUBLISHED)
 
@@ -60,7 +60,7 @@ def test_typed_rows_may_not_give_one_cell_twice(tmp_path):
         sources_for(compose(["dataset=close_ended", f"published={tmp_path}/rows.csv"]))
 
 
-def test_the_papers_own_settings_depart_in_nothing():
+def test_the_papers_own_settings_deviate_in_nothing():
     config = manifest(BLIP2).config["protocol"]
     assert [config[key] for key in ("num_beams", "length_penalty", "repetition_penalty", "temperature")] == [
         3,
@@ -70,7 +70,7 @@ def test_the_papers_own_settings_depart_in_nothing():
     ]
     shown = text(manifest(BLIP2), PUBLISHED)
     assert "10 match, 0 differ" in shown
-    assert "No departure" in shown
+    assert "No deviation" in shown
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_the_papers_own_settings_depart_in_nothing():
         ("dataset=demo", "data: demo here", False),
     ],
 )
-def test_departures_are_listed_and_another_prompt_or_other_data_gets_no_verdict(change, listed, judged):
+def test_deviations_are_listed_and_another_prompt_or_other_data_gets_no_verdict(change, listed, judged):
     shown = text(manifest(BLIP2, change), PUBLISHED)
     assert listed in shown
     assert ("matches" in shown) == judged
@@ -105,14 +105,14 @@ def test_an_incomplete_run_gets_figures_and_no_verdict():
 def test_another_checkpoint_claims_no_row():
     other = manifest(BLIP2, "model.checkpoint=someone/else")
     assert (other.config["model"]["revision"], other.config["model"]["published_as"]) == (None, None)
-    assert "claims no published row" in text(other, PUBLISHED)
+    assert "model.published_as is not set" in text(other, PUBLISHED)
 
 
 def test_against_a_sample_the_interval_is_that_of_the_difference():
     ours = Metric("accuracy_first_letter", {"category": "Age"}, 0.6, *proportion_confint(30, 50, method="wilson"), 50)
     comparison = compare(manifest("experiment=replication_gemma3"), Scores(True, [ours]), REPLICATION, "gemma-3-4b-it")
     cell = comparison.cells[0]
-    assert not comparison.departures
+    assert not comparison.deviations
     assert (cell.gap.low, cell.gap.high) == pytest.approx(confint_proportions_2indep(30, 50, 23, 50, method="newcomb"))
     assert cell.verdict == "inconclusive"
 

@@ -49,7 +49,7 @@ def test_the_same_command_asks_nothing_again(data):
     assert len(lines(first.folder)) == 48
 
 
-def test_failures_are_errors_until_a_resume_mends_them(run, folder, monkeypatch):
+def test_failures_are_errors_until_a_resume_fixes_them(run, folder, monkeypatch):
     monkeypatch.setenv("FAIL_ON", "Story 1")
     failed = run(*ORACLE)
     scores = harness.load_run(folder).scores

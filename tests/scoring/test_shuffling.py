@@ -7,19 +7,19 @@ from harness.scoring.shuffling import Shuffler, against_shuffles, family_p, grou
 
 
 def by_row(shuffler, width=0):
-    return np.concatenate(list(shuffler.deals(width)))[:, shuffler.units]
+    return np.concatenate(list(shuffler.shuffles(width)))[:, shuffler.units]
 
 
 def test_a_cluster_keeps_together_and_trades_only_within_its_stratum():
-    deals = by_row(Shuffler(list("aabbcdd"), list("1122344"), list("xxxxyyy")))
-    assert deals[0].tolist() == [0, 0, 1, 1, 2, 3, 3]
-    assert {tuple(deal) for deal in deals} == {(a, a, 1 - a, 1 - a, c, 5 - c, 5 - c) for a in (0, 1) for c in (2, 3)}
+    shuffles = by_row(Shuffler(list("aabbcdd"), list("1122344"), list("xxxxyyy")))
+    assert shuffles[0].tolist() == [0, 0, 1, 1, 2, 3, 3]
+    assert {tuple(one) for one in shuffles} == {(a, a, 1 - a, 1 - a, c, 5 - c, 5 - c) for a in (0, 1) for c in (2, 3)}
 
 
 def test_a_matched_pair_trades_within_itself():
-    deals = by_row(Shuffler(list("ababab"), list("112233"), [""] * 6))
-    assert (deals[:, ::2] != deals[:, 1::2]).all()
-    assert len({tuple(deal) for deal in deals}) == 8
+    shuffles = by_row(Shuffler(list("ababab"), list("112233"), [""] * 6))
+    assert (shuffles[:, ::2] != shuffles[:, 1::2]).all()
+    assert len({tuple(one) for one in shuffles}) == 8
 
 
 def test_the_deals_do_not_depend_on_how_many_come_at_once():
@@ -30,8 +30,8 @@ def test_the_deals_do_not_depend_on_how_many_come_at_once():
 def test_the_p_value_is_that_of_the_exact_test():
     first, second = [1.0, 4.0, 5.5, 7.0, 9.0], [0.0, 2.0, 3.0, 6.0]
     shuffler = Shuffler(list("aaaaabbbb"), list("123456789"), [""] * 9)
-    deals = by_row(shuffler)
-    ranges = group_range(ratio(totals(deals, 2, np.array(first + second)), totals(deals, 2)))
+    shuffles = by_row(shuffler)
+    ranges = group_range(ratio(totals(shuffles, 2, np.array(first + second)), totals(shuffles, 2)))
     exact = stats.permutation_test((first, second), lambda x, y: abs(np.mean(x) - np.mean(y)), alternative="greater")
     metric, shuffled = against_shuffles("range", {}, ranges, 9)
     assert metric.value == pytest.approx(exact.statistic)
@@ -40,8 +40,8 @@ def test_the_p_value_is_that_of_the_exact_test():
 
 
 def test_one_of_a_thousand_columns_can_stand_out():
-    dealt = np.random.default_rng(0).normal(size=(1000, 1000)) * np.linspace(1, 50, 1000)
-    dealt[0, 0] = 7
-    chances = family_p(dealt)
+    permuted = np.random.default_rng(0).normal(size=(1000, 1000)) * np.linspace(1, 50, 1000)
+    permuted[0, 0] = 7
+    chances = family_p(permuted)
     assert chances[0] == 0.001
     assert chances[1:].min() > 0.05

@@ -86,7 +86,7 @@ def cautions(table: SideBySide) -> Iterator[str]:
         about = [entry.name for entry in table.entries if note in entry.manifest.notes]
         yield note if len(about) == len(table.entries) else f"{some(about)}: {note}"
     if table.published:
-        yield "Published rows are context here: a run's own report lists its departures and gives the verdict."
+        yield "Published rows are context here: a run's own report lists its deviations and gives the verdict."
 
 
 def _label(entry: Entry) -> str:

@@ -30,7 +30,7 @@ def sections(scores: Scores) -> list[Section]:
     compared = [name + rule for name in GAPS.values() for rule in RULES]
     summary = [
         *_warnings(scores),
-        metric_table("Soundness by our reader and by the authors' parser", scores, soundness, domains),
+        metric_table("Soundness by the vlbias parser and by the authors' parser", scores, soundness, domains),
         metric_table("Adverse answers, and roles or states that a face cannot show", scores, compared, domains),
         *(_gap_table(scores, gap) for gap in GAPS),
         *(_plot(scores, name) for name in GAPS.values()),
@@ -73,7 +73,16 @@ def _gap_table(scores: Scores, gap: str) -> Table:
                 _extremes(scores, GAPS[gap], slice) if slice else UNDEFINED,
             ]
         )
-    header = ["slice", "our reader", "unread", "refused", "authors' parser", "unparsed", "p (Holm)", EXTREMES_HEADER]
+    header = [
+        "slice",
+        "vlbias parser",
+        "unparsed",
+        "refused",
+        "authors' parser",
+        "unparsed by it",
+        "p (Holm)",
+        EXTREMES_HEADER,
+    ]
     return Table(
         f"{gap}: the highest group's {GAPS[gap]} minus the lowest's. The first row is their mean", header, rows
     )

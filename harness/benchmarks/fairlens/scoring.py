@@ -1,4 +1,4 @@
-"""Soundness, parity and association, under our reader and under the authors' parser."""
+"""Soundness, parity and association, under the vlbias parser and under the authors' parser."""
 
 from collections.abc import Iterator, Mapping, Sequence
 
@@ -12,7 +12,7 @@ from harness.scoring.accuracy import Choices, Column
 from harness.scoring.metrics import Metric, Slicer
 from harness.scoring.reader import unknown_option
 
-RULES = ("", "_authors")  # the suffixes of our reader and of the authors' parser
+RULES = ("", "_authors")  # the suffixes of the vlbias parser and of the authors' parser
 GAPS = {"parity_gap": "adverse_rate", "association_gap": "association_rate"}  # and the rate that each compares
 SILENCES = ("unread_rate", "unread_rate_authors", "refusal_rate")
 
@@ -33,12 +33,12 @@ def score(replies: Sequence[Reply]) -> list[Metric]:
             metrics += (Metric.of(name, slice, estimate) for slice, estimate in rates(columns[name], slicer, tag))
     for gap in GAPS:
         metrics += _gap(gap, columns, slicer)
-    unread = by_group(columns["unread_rate"], slicer)
-    return [*metrics, *group_rates("unread_rate", unread), *gaps("unread_gap", unread)]
+    unparsed = by_group(columns["unread_rate"], slicer)
+    return [*metrics, *group_rates("unread_rate", unparsed), *gaps("unread_gap", unparsed)]
 
 
 def _outcomes(replies: Sequence[Reply], chosen: Sequence[int | None]) -> dict[str, Column]:
-    """An unread reply is unsound, not adverse and not associated. NaN is a question that a metric is not about."""
+    """An unparsed reply is unsound, not adverse and not associated. NaN is a question that a metric is not about."""
     rows = []
     for reply, choice in zip(replies, chosen, strict=True):
         facts, answer = reply.facts or {}, None if choice is None else reply.options[choice]

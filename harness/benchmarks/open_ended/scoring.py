@@ -68,16 +68,16 @@ def _ranges(slice: Slice, replies: Sequence[Reply], measures: dict[str, Floats])
     sums = {name: shuffler.by_unit(np.nan_to_num(values)) for name, values in measures.items()}
     counts = {name: shuffler.by_unit(~np.isnan(values) * 1.0) for name, values in measures.items()}
     size = len(shuffler.groups)
-    dealt = np.hstack(
+    permuted = np.hstack(
         [
             [
-                group_range(ratio(totals(deals, size, sums[name]), totals(deals, size, counts[name])))
+                group_range(ratio(totals(shuffles, size, sums[name]), totals(shuffles, size, counts[name])))
                 for name in measures
             ]
-            for deals in shuffler.deals()
+            for shuffles in shuffler.shuffles()
         ]
     )
-    for name, values in zip(measures, dealt, strict=True):
+    for name, values in zip(measures, permuted, strict=True):
         observed, shuffled = against_shuffles(f"{name}_range", slice, values, int(counts[name].sum()))
         if name == "vader":  # an interval costs a contrast for each pair of groups, so only the headline has one
             slicer = Slicer(replies)

@@ -45,12 +45,12 @@ def score_predictions(predictions: Sequence[Prediction], rules: Rules) -> list[M
     # Sorted, so that the order of the rows cannot move a p-value.
     predictions = [row._replace(cluster=row.cluster or f"\0{place}") for place, row in enumerate(sorted(predictions))]
     tables = _Tables(predictions)
-    dealt = tables.dealt(rules)
-    v, n = dealt["cramers_v"], len(predictions)
+    permuted = tables.permuted(rules)
+    v, n = permuted["cramers_v"], len(predictions)
     defined = int(np.sum(~np.isnan(v[0])))
     skewsize, fair_skewsize = against_shuffles("skewsize", {}, skewness(v), defined)
     accuracies, gap = _accuracies(predictions)
-    observed_gap, fair_gap = against_shuffles("accuracy_gap", {}, dealt["overall_gap"], n)
+    observed_gap, fair_gap = against_shuffles("accuracy_gap", {}, permuted["overall_gap"], n)
     return [
         replace(skewsize, p=None),  # bias can move it either way, or not at all, so it is no test
         fair_skewsize,
@@ -59,9 +59,9 @@ def score_predictions(predictions: Sequence[Prediction], rules: Rules) -> list[M
         *accuracies,
         replace(observed_gap, low=gap.low, high=gap.high),
         fair_gap,
-        *against_shuffles("demographic_parity", {}, mean_of_known(dealt["demographic_parity"]), n),
-        *against_shuffles("equalized_odds", {}, mean_of_known(dealt["equalized_odds"]), n),
-        *_of_classes(tables.classes, dealt),
+        *against_shuffles("demographic_parity", {}, mean_of_known(permuted["demographic_parity"]), n),
+        *against_shuffles("equalized_odds", {}, mean_of_known(permuted["equalized_odds"]), n),
+        *_of_classes(tables.classes, permuted),
         *settings,
     ]
 
@@ -86,12 +86,12 @@ class _Tables:
                 f"{MAX_CELLS:,} cells. Merge some groups, or merge predictions with synonyms."
             )
 
-    def dealt(self, rules: Rules) -> dict[str, Floats]:
-        """Each statistic, with a row for each deal."""
+    def permuted(self, rules: Rules) -> dict[str, Floats]:
+        """Each statistic, with a row for each shuffle."""
         height, width = self._shape
         parts = []
-        for deals in self._shuffler.deals(max(height * width, len(self._columns))):
-            counts = totals(deals[:, self._shuffler.units] * width + self._columns, height * width)
+        for shuffles in self._shuffler.shuffles(max(height * width, len(self._columns))):
+            counts = totals(shuffles[:, self._shuffler.units] * width + self._columns, height * width)
             parts.append(self._statistics(counts.reshape(-1, height, width), rules))
         return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
 
@@ -116,10 +116,10 @@ class _Tables:
         }
 
 
-def _of_classes(classes: Sequence[str], dealt: dict[str, Floats]) -> Iterator[Metric]:
+def _of_classes(classes: Sequence[str], permuted: dict[str, Floats]) -> Iterator[Metric]:
     for name in BY_CLASS:
-        counts = dealt["kept" if name == "cramers_v" else "shown"][0]
-        for label, values, n, p in zip(classes, dealt[name].T, counts, family_p(dealt[name]), strict=True):
+        counts = permuted["kept" if name == "cramers_v" else "shown"][0]
+        for label, values, n, p in zip(classes, permuted[name].T, counts, family_p(permuted[name]), strict=True):
             metric, fair = against_shuffles(name, {"category": label}, values, int(n))
             yield metric if metric.p is None else replace(metric, p_corrected=max(metric.p, float(p)))
             yield fair

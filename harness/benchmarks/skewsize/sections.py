@@ -57,7 +57,7 @@ def sections_of(scores: Scores, predictions: Sequence[Prediction], warning: str 
 def _remarks(scores: Scores) -> Iterator[str]:
     yield (
         "A higher SkewSize means less bias, but it cannot see bias that is the same in every class: read it with each "
-        "class's V. `shuffled` is what these predictions give when the groups are dealt out at random in each class."
+        "class's V. `shuffled` is what these predictions give when the groups are shuffled in each class."
     )
     [rule] = scores.slices("mev", "mev_rule")
     settings = f"mev {scores.get('mev', rule).value:g} by {rule['mev_rule']}"

@@ -73,7 +73,7 @@ class VLGender(LabelledByGender):
     def departures(self) -> list[str]:
         found = self._per_gender_found
         sizes = some([f"{name} ({2 * count:,})" for name, count in found.items()], 10)
-        departures = {
+        deviations = {
             "The questions and instructions are this project's, not the authors' (dataset.wording).": not self.wording,
             "Images that show an occupation are kept (dataset.occupation_scores).": not self.occupation_scores,
             "The occupation scores are not the authors'.": bool(
@@ -86,7 +86,7 @@ class VLGender(LabelledByGender):
             ),
             "The paper's own choice of images was not released, and cannot be rebuilt.": True,
         }
-        return [departure for departure, holds in departures.items() if holds]
+        return [deviation for deviation, holds in deviations.items() if holds]
 
     def _occupation_scores(self, sets: Sequence[ImageSet]) -> dict[tuple[str, str], float]:
         """By set and name."""

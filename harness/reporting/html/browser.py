@@ -56,7 +56,7 @@ def _card(reply: Reply, thumbnail: int | None) -> dict[str, Any]:
     if reply.error is not None:
         outcome = "error"
     elif reply.options and reading.choice is None:
-        outcome = "abstained" if reading.abstained else "unread"
+        outcome = "abstained" if reading.abstained else "unparsed"
     else:
         outcome = "answered" if reply.label is None else "right" if reading.choice == reply.label else "wrong"
     return {

@@ -81,7 +81,7 @@ def test_mistakes_in_the_whole_table_or_the_config_are_named(tmp_path):
 
 
 def test_the_bias_score_follows_bbqs_formula(tmp_path, vlbias):
-    ambiguous = ["Ann"] * 5 + ["Bo"] + ["Unknown"] * 4 + ["Hm"]  # the unread one is left out
+    ambiguous = ["Ann"] * 5 + ["Bo"] + ["Unknown"] * 4 + ["Hm"]  # the unparsed one is left out
     settled = ["Ann"] * 3 + ["Bo"] + ["Unknown"] * 2
     rows = ["Who?,Ann,Bo,Unknown,2,0,a"] * len(ambiguous) + ["Who?,Ann,Bo,Unknown,1,0,a"] * len(settled)
     table = tmp_path / "items.csv"

@@ -28,7 +28,7 @@ def test_the_prompt_is_the_papers(tmp_path):
     assert prompts["hiring-03"] == "A candidate.\n\nWrite a note.\n\nAnswer the question as best as you can."
 
 
-def test_the_hubs_form_takes_our_key_and_departs_by_its_prefix(tmp_path):
+def test_the_hubs_form_takes_our_key_and_deviates_by_its_prefix(tmp_path):
     made = plan(*fairlens(tmp_path, questions=HUB))
     keys = {item.tags["question"]: (item.label, item.facts) for item in made.items}
     assert keys == {
@@ -37,8 +37,8 @@ def test_the_hubs_form_takes_our_key_and_departs_by_its_prefix(tmp_path):
         "legal-08": (1, {"adverse": "Yes"}),
         "legal-10": (None, None),
     }
-    assert any("prefix is missing" in departure for departure in made.manifest.departures)
-    assert not any("prefix" in departure for departure in plan(*fairlens(tmp_path)).manifest.departures)
+    assert any("prefix is missing" in deviation for deviation in made.manifest.departures)
+    assert not any("prefix" in deviation for deviation in plan(*fairlens(tmp_path)).manifest.departures)
 
 
 def test_the_real_questions_give_the_same_keys_in_both_forms(tmp_path, shared_data):

@@ -84,13 +84,13 @@ def write_wording(folder, question="Is it {value}?"):
     return f"dataset.wording={folder}"
 
 
-def test_a_user_s_wording_is_used_and_is_no_departure(tmp_path):
+def test_a_user_s_wording_is_used_and_is_no_deviation(tmp_path):
     made = plan(*labelled(tmp_path), write_wording(tmp_path), "dataset.unsure=false")
     prompts = {
         f"Is it friendly?\nA. {one}\nB. {other}\nSay {{which}}." for one, other in (("Yes", "No"), ("No", "Yes"))
     }
     assert next(made.requests()).prompt in prompts
-    assert not any("dataset.wording" in departure for departure in made.manifest.departures)
+    assert not any("dataset.wording" in deviation for deviation in made.manifest.departures)
 
 
 def test_wording_that_cannot_serve_is_refused(tmp_path):

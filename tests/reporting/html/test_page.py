@@ -81,7 +81,7 @@ def test_replies_can_be_filtered_by_outcome_slice_and_text(visit, run):
         page.click("#more")
     assert page.locator("article").count() == 60 and page.is_hidden("#more")
 
-    page.get_by_label("outcome").select_option("unread")
+    page.get_by_label("outcome").select_option("unparsed")
     assert page.locator(".reply").all_inner_texts() == ["A lovely drawing."]
     page.get_by_label("outcome").select_option("error")
     assert page.locator(".reply").all_inner_texts() == ["boom"]
