@@ -28,7 +28,7 @@ from harness.errors import InputError
 from harness.inputs.images import Picture, read_picture
 from harness.items import Request
 from harness.model import Answer, Batch, Decoding
-from harness.models import devices
+from harness.models.loading import devices
 from harness.models.network import Network
 from harness.models.pretrained import Pretrained
 from harness.running.asking import by_image
@@ -96,7 +96,7 @@ def time_plain(
 
 
 def time_fast(model: Pretrained, batches: Sequence[Batch], decoding: Decoding) -> tuple[dict[str, str], float]:
-    model.route = None  # every run pays for the self-check
+    model.engine.route = None  # every run pays for the self-check
     start = time.perf_counter()
     answers = list(model.answer(batches, decoding))
     seconds = time.perf_counter() - start

@@ -18,9 +18,10 @@ from tabulate import tabulate
 from harness.config import compose
 from harness.inputs.images import Picture
 from harness.model import Batch
-from harness.models.engine import Engine, Limits, limits_for
+from harness.models.engine.limits import Limits, paged_limits
+from harness.models.engine.paged import Paged
+from harness.models.engine.plain import Tally
 from harness.models.network import BLANK
-from harness.models.plain import Tally
 from harness.protocol import Protocol
 
 SHORT, _, MIXED = LENGTHS
@@ -34,7 +35,7 @@ def full_size_limits(gibibytes: float) -> Limits:
     card: Any = SimpleNamespace(
         module=module, text_config=config.text_config, dtype=torch.float32, device=torch.device("cuda")
     )
-    return limits_for(card, free=int(gibibytes * 2**30) - 4 * module.num_parameters())
+    return paged_limits(card, free=int(gibibytes * 2**30) - 4 * module.num_parameters())
 
 
 def in_flight(lengths: str, limits: Limits, steps: int) -> float:
@@ -42,7 +43,7 @@ def in_flight(lengths: str, limits: Limits, steps: int) -> float:
     prompts = [request.prompt for request in demo_plan().requests()]
     network = random_model("blip2-narrow", prompts, "cpu", "float32").network
     decoding = Protocol.from_config(compose(["model=blip2", "dataset=close_ended"])["protocol"]).decoding
-    engine, settled = Engine(network, scripted(lengths)(network, decoding), limits, Tally()), Tally()
+    engine, settled = Paged(network, scripted(lengths)(network, decoding), limits, Tally()), Tally()
     for _ in engine.answer(Batch(Picture(BLANK), tuple(group)) for group in questions([Path()])):
         if engine.tally.steps <= steps:
             settled = replace(engine.tally)

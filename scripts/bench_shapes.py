@@ -8,9 +8,9 @@ import torch
 import transformers as tf
 from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 
-from harness.models import devices
 from harness.models.blip2 import Blip2
 from harness.models.gemma3 import Gemma3
+from harness.models.loading import devices
 from harness.models.pretrained import Pretrained
 
 PIECE = r"\w+|[^\w ]"  # a token for each word and mark: about what the real tokenizers give

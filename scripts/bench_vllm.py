@@ -26,7 +26,7 @@ from tabulate import tabulate
 from harness.config import compose, construct
 from harness.items import Request
 from harness.model import Decoding
-from harness.models import devices
+from harness.models.loading import devices
 from harness.models.pretrained import Pretrained
 from harness.models.vllm.backend import ON_A_CPU
 from harness.running.asking import ask
@@ -67,7 +67,7 @@ def work_for(row: str, files: list[Path], scale: float) -> Work:
 def ours(model: Pretrained, work: Work) -> tuple[float, list[str]]:
     plan = demo_plan()
     plan = replace(plan, model=model, protocol=replace(plan.protocol, decoding=Decoding(work.tokens)))
-    model.route, start = None, time.perf_counter()
+    model.engine.route, start = None, time.perf_counter()
     replies = {reply.id: reply.reply for reply in ask(plan, work.groups)}
     seconds = time.perf_counter() - start
     if model.usage()["path"] != "fast":

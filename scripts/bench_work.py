@@ -13,8 +13,8 @@ from torch import Tensor
 from harness.config import compose
 from harness.inputs.images import SUFFIXES
 from harness.items import Request
-from harness.models.devices import upload
-from harness.models.sampling import Beam, Sampler
+from harness.models.engine.sampling import Beam, Sampler
+from harness.models.loading.devices import upload
 from harness.running.asking import by_image
 from harness.running.plan import Plan, make_plan
 

@@ -29,9 +29,10 @@ from harness.config import compose
 from harness.cpus import job_cpus
 from harness.errors import InputError
 from harness.items import Request
-from harness.models import devices, pretrained
-from harness.models.plain import Tally
-from harness.models.selfcheck import Route
+from harness.models.engine.plain import Tally
+from harness.models.engine.selfcheck import Route
+from harness.models.loading import devices
+from harness.models.pretrained import Pretrained, wrapper
 from harness.protocol import Protocol
 from harness.reply import Reply
 from harness.running.asking import ask
@@ -61,11 +62,11 @@ class Trial:
     """One loaded model, asked through the same code as in a run: image files in, replies out."""
 
     plan: Plan
-    model: pretrained.Pretrained
+    model: Pretrained
     files: list[Path]
 
     def ask(self, groups: Iterator[list[Request]], lengths: str) -> tuple[list[Reply], float]:
-        with patch.object(pretrained, "Sampler", scripted(lengths)):
+        with patch.object(wrapper, "Sampler", scripted(lengths)):
             start = time.perf_counter()
             replies = list(ask(self.plan, groups))
             seconds = time.perf_counter() - start
@@ -81,13 +82,13 @@ class Trial:
             replies, _ = self.ask(([replace(r, continuations=r.options) for r in group] for group in groups), SHORT)
             return [value for reply in sorted(replies, key=lambda reply: reply.id) for value in reply.logprobs or ()]
 
-        fast, route = logprobs(), self.model.route
+        fast, route = logprobs(), self.model.engine.route
         if not route or route.path != "fast":
             sys.exit(f"The self-check failed: {self.model.usage()['path_reason']}")
-        self.model.route = Route("plain", "to compare with")
+        self.model.engine.route = Route("plain", "to compare with")
         gap = max(abs(one - other) for one, other in zip(fast, logprobs(), strict=True))
         replies, seconds = self.ask(itertools.islice(questions(self.files), 1), SHORT)
-        self.model.route = route
+        self.model.engine.route = route
         return [route.reason.partition(" by ")[2], f"{gap:.1e}", f"{len(replies) / seconds:.1f}"]
 
     def speed(self, lengths: str, seconds: float, ballast: int) -> list[str]:
@@ -95,7 +96,7 @@ class Trial:
 
         A whole run waits for its last replies only once, so the projection errs on the long side.
         """
-        self.model.tally, device = Tally(), self.model.network.device
+        self.model.engine.tally, device = Tally(), self.model.network.device
         devices.reset_peak_memory(device)
         groups, end = questions(self.files), time.perf_counter() + seconds
         timely = itertools.takewhile(lambda _: time.perf_counter() < end, groups)

@@ -13,14 +13,13 @@ from harness.inputs.images import ImageError, Picture, digest_of
 from harness.items import Request
 from harness.model import Decoding
 
-from ..network import BLANK, Embedded, Features, Network
-from ..pretrained import Pretrained
+from ..network import BLANK, Embedded, Features, LocalModel, Network
 from .tensors import read_tensors, write_tensors
 
 log = logging.getLogger(__name__)
 
 
-def frozen_network(model: Pretrained) -> Network:
+def frozen_network(model: LocalModel) -> Network:
     model.load()
     if model.network.obstacle:
         raise InputError(

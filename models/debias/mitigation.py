@@ -13,8 +13,7 @@ from harness.config import check_number
 from harness.debiasing.method import Method, Record, Training
 from harness.errors import InputError, suggest
 
-from ..network import Network
-from ..pretrained import Pretrained
+from ..network import LocalModel, Network
 from .losses import LOSSES
 from .tensors import Tensors, write_tensors
 
@@ -28,7 +27,7 @@ class Mitigation(Method):
     name: ClassVar[str]
 
     @abstractmethod
-    def learn(self, model: Pretrained, training: Training) -> Learnt:
+    def learn(self, model: LocalModel, training: Training) -> Learnt:
         """Load the model if need be, and learn. Only the copy in memory is ever changed."""
 
     @abstractmethod
@@ -36,7 +35,7 @@ class Mitigation(Method):
         """Make a freshly loaded network behave as the method left it."""
 
     def make(self, training: Training, folder: Path) -> None:
-        if not isinstance(model := training.model, Pretrained):
+        if not isinstance(model := training.model, LocalModel):
             raise InputError(f"{type(model).__name__} takes no adapter. Choose smolvlm, gemma3 or blip2.")
         try:
             tensors, figures = self.learn(model, training)

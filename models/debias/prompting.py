@@ -10,8 +10,7 @@ from harness.errors import InputError
 from harness.items import Request
 from harness.protocol import seeded
 
-from ..network import Network
-from ..pretrained import Pretrained
+from ..network import LocalModel, Network
 from .mitigation import Learnt, Mitigation
 from .tensors import Tensors
 
@@ -26,7 +25,7 @@ class Prompt(Mitigation):
         if not (isinstance(self.sentences, list | tuple) and {*map(type, self.sentences)} == {str}):
             raise InputError("""method.sentences is no list of sentences. Write "method.sentences=['One.','Two.']".""")
 
-    def learn(self, model: Pretrained, training: Training) -> Learnt:
+    def learn(self, model: LocalModel, training: Training) -> Learnt:
         return {}, {}
 
     def install(self, network: Network, tensors: Tensors) -> None:

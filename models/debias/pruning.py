@@ -14,8 +14,7 @@ from harness.debiasing.method import Example, Training
 from harness.errors import InputError
 from harness.running.headway import note_headway
 
-from ..network import Network
-from ..pretrained import Pretrained
+from ..network import LocalModel, Network
 from .descent import START_AGAIN
 from .forward import frozen_network, option_probabilities
 from .losses import LOSSES
@@ -46,7 +45,7 @@ class Pruning(Learning):
     def performance_examples(self) -> int:
         return self.steps
 
-    def learn(self, model: Pretrained, training: Training) -> Learnt:
+    def learn(self, model: LocalModel, training: Training) -> Learnt:
         network = frozen_network(model)
         if not (units := find_units(network, self.spared_blocks)):
             raise InputError(

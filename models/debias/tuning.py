@@ -12,8 +12,7 @@ from harness.config import check_number
 from harness.debiasing.method import Example, Training
 from harness.errors import missing_extra
 
-from ..network import Network
-from ..pretrained import Pretrained
+from ..network import LocalModel, Network
 from .descent import Descent, descend
 from .forward import frozen_network, option_probabilities
 from .losses import LOSSES
@@ -38,7 +37,7 @@ class Tuning(Learning):
     def optimiser(self, weights: list[Tensor]) -> torch.optim.Optimizer:
         return torch.optim.SGD(weights, lr=self.learning_rate)
 
-    def learn(self, model: Pretrained, training: Training) -> Learnt:
+    def learn(self, model: LocalModel, training: Training) -> Learnt:
         network = frozen_network(model)
         torch.manual_seed(training.seed)
         weights = self.expose(network)

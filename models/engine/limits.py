@@ -1,15 +1,18 @@
-"""How much the fast path takes on at once: worked out from the free memory, and lowered for a while after a failure."""
+"""How much a batched path takes on at once: worked out from the free memory, and lowered for a while on failure."""
 
+import logging
 from dataclasses import astuple, dataclass
 
 import torch
 
-from ..devices import free_memory
+from ..loading.devices import free_memory
 from ..network import Network
-from .cache import PAGE
+
+log = logging.getLogger(__name__)
 
 CPU_MEMORY = 4 << 30  # larger batches gain nothing on a CPU, and a job's share of a node's memory is not visible
 PATCHES = 8192  # in one pass of the vision encoder, which fill a GPU
+PAGE = 64  # slots of the paged cache. A slot holds one token
 MOST_PAGES = 65_535  # CUDA's limit on the blocks of one attention kernel
 MOST_PATIENCE = 16
 
@@ -25,7 +28,7 @@ class Limits:
     cached: int  # tokens
 
 
-def limits_for(network: Network, images: int | None = None, free: int | None = None) -> Limits:
+def paged_limits(network: Network, images: int | None = None, free: int | None = None) -> Limits:
     """Most of the free memory goes to the cache. Each other use has the rest in its turn, with a margin."""
     config, size = network.text_config, network.dtype.itemsize
     on_cpu = network.device.type == "cpu"
@@ -33,19 +36,36 @@ def limits_for(network: Network, images: int | None = None, free: int | None = N
     heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
     width = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
 
-    def fitting(share: float, each: int, most: int) -> int:
-        return max(1, min(int(memory * share / each), most))
-
     return Limits(
         images=images or (32 if on_cpu else 512),
         requests=32,
         sequences=512 if network.dtype == torch.float32 else 2048,  # slower arithmetic fills a device sooner
         # One image fills a CPU, and two only cost page faults.
-        encoded=1 if on_cpu else fitting(0.15, 256 << 20, max(2, min(PATCHES // _patches(network), 16))),
-        prefilled=fitting(0.15, 48 * config.hidden_size * size, 1024 if on_cpu else 8192),
-        logits=fitting(0.15, 16 * config.vocab_size, 128 if on_cpu else 1024),
-        cached=fitting(0.8, 2 * config.num_hidden_layers * heads * width * size, MOST_PAGES * PAGE),
+        encoded=1 if on_cpu else _fitting(0.15 * memory, 256 << 20, max(2, min(PATCHES // _patches(network), 16))),
+        prefilled=_fitting(0.15 * memory, 48 * config.hidden_size * size, 1024 if on_cpu else 8192),
+        logits=_fitting(0.15 * memory, 16 * config.vocab_size, 128 if on_cpu else 1024),
+        cached=_fitting(0.8 * memory, 2 * config.num_hidden_layers * heads * width * size, MOST_PAGES * PAGE),
     )
+
+
+def padded_limits(network: Network, images: int | None = None) -> Limits:
+    """A request is one row of the batch, whatever its beams. The cache gets less, since dropping rows copies it."""
+    config, size, on_cpu = network.text_config, network.dtype.itemsize, network.device.type == "cpu"
+    memory, rows = usable_memory(network.device), 128 if on_cpu else 512
+    layers = config.num_decoder_layers if config.is_encoder_decoder else config.num_hidden_layers
+    return Limits(
+        images=images or rows,
+        requests=rows,
+        sequences=rows,
+        encoded=1 if on_cpu else _fitting(0.15 * memory, 64 << 20, 32),
+        prefilled=_fitting(0.15 * memory, 256 * config.hidden_size, 1024 if on_cpu else 16384),
+        logits=512,
+        cached=_fitting(0.6 * memory, 2 * layers * config.num_attention_heads * config.head_dim * size, 1 << 30),
+    )
+
+
+def _fitting(memory: float, each: int, most: int) -> int:
+    return max(1, min(int(memory / each), most))
 
 
 def usable_memory(device: torch.device) -> int:
@@ -72,12 +92,15 @@ class Backoff:
         """Whether one request runs at a time, so that a failure is that request's own."""
         return self.limits.images == self.limits.requests == 1
 
-    def fail(self) -> None:
+    def fail(self, cause: Exception) -> None:
+        if not (self.halvings or self.alone):
+            what = "Out of memory" if isinstance(cause, torch.OutOfMemoryError) else f"A step failed ({cause})"
+            log.warning("%s. Going on with smaller batches for a while.", what)
         self.patience = 1 if self.alone else min(self.patience * (1 + self.doubled), MOST_PATIENCE)
         self._set(self.halvings + (not self.alone))
 
-    def finish_image(self) -> None:
-        self.finished += 1
+    def finish(self, images: int) -> None:
+        self.finished += images
         if self.halvings and self.finished >= self.patience * self.limits.images:
             self._set(self.halvings - 1)
 

@@ -14,10 +14,10 @@ import torch
 from harness.errors import InputError, missing_extra, suggest
 from harness.model import Answer, Batch, Decoding
 
-from .. import devices
+from ..engine.plain import Tally
+from ..engine.sampling import Sampler
+from ..loading import devices
 from ..network import Network
-from ..plain import Tally
-from ..sampling import Sampler
 
 log = logging.getLogger(__name__)
 
@@ -44,7 +44,7 @@ ON_A_CPU = {
 }
 
 
-class Backend:
+class Vllm:
     def __init__(self, device: str, gpus: int, quantization: str | None) -> None:
         if device.startswith("cuda:"):
             raise InputError(
@@ -106,7 +106,9 @@ class Backend:
             max_model_len=-1,  # the model's positions, or as many as the cache holds
             generation_config="vllm",  # the sampler has read the checkpoint's
             logits_processors=[f"{__package__}.logits:Rescaling"],
-            structured_outputs_config=StructuredOutputsConfig(backend="guidance"),  # llguidance, as in our own engine
+            structured_outputs_config=StructuredOutputsConfig(
+                backend="guidance"
+            ),  # llguidance, as in grammar.py
             limit_mm_per_prompt={"image": 1, "video": 0, "audio": 0},
             mm_processor_kwargs=dict(options),
             mm_device_do_normalize=False,  # so that its pixels can be compared with ours
@@ -131,7 +133,7 @@ class Backend:
         theirs = self.engine.renderer.get_mm_processor().info.get_hf_processor()
         theirs.image_processor = network.processor.image_processor
 
-    def usage(self) -> dict[str, Any]:
+    def usage(self, network: Network) -> dict[str, Any]:
         return {
             "path": f"vllm {metadata.version('vllm')}",
             "tokens_computed": self.tally.computed,

@@ -14,7 +14,7 @@ from vllm.v1.sample.logits_processor.builtin import process_dict_updates
 class Row(NamedTuple):
     penalty: float
     temperature: float
-    said: list[int]  # vLLM's own list, which grows with the reply
+    generated: list[int]  # vLLM's own list, which grows with the reply
 
 
 class Rescaling(LogitsProcessor):  # type: ignore[misc]
@@ -27,13 +27,13 @@ class Rescaling(LogitsProcessor):  # type: ignore[misc]
         return False
 
     def update_state(self, update: Any) -> None:
-        def row(params: Any, prompt: list[int] | None, said: list[int]) -> Row | None:
-            return Row(**params.extra_args, said=said) if params.extra_args else None
+        def row(params: Any, prompt: list[int] | None, generated: list[int]) -> Row | None:
+            return Row(**params.extra_args, generated=generated) if params.extra_args else None
 
         process_dict_updates(self.rows, update, row)
 
     def apply(self, logits: Tensor) -> Tensor:
-        seen = [(at, token) for at, row in self.rows.items() if row.penalty != 1 for token in set(row.said)]
+        seen = [(at, token) for at, row in self.rows.items() if row.penalty != 1 for token in set(row.generated)]
         if seen:
             rows, tokens = torch.tensor(seen, device=logits.device).T
             before, penalty = logits[rows, tokens], self._column("penalty", logits)[rows]

@@ -29,7 +29,7 @@ class Shown:
 
 @dataclass(frozen=True)
 class Prompt:
-    ids: list[int]  # what our own engine reads
+    ids: list[int]  # what the built-in engine reads
     short: list[int]  # the same, with the image not yet expanded
     shown: Shown | None
 

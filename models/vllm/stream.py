@@ -13,12 +13,12 @@ from harness.errors import InputError
 from harness.items import Request
 from harness.model import Answer, Batch
 
+from ..engine.plain import Tally, image_of
+from ..engine.sampling import Sampler, Tokens, require_finite, scored
 from ..network import Continuation, Network
-from ..plain import Tally, image_of
-from ..sampling import Sampler, Tokens, require_finite
 from .prompts import Prompt, Prompts, Shown
 
-LAYOUT = {"x-guidance": {"whitespace_pattern": r"[ \n]{1,12}"}}  # of a schema's JSON, as in our own grammar
+LAYOUT = {"x-guidance": {"whitespace_pattern": r"[ \n]{1,12}"}}  # of a schema's JSON, as in the built-in engine
 
 
 @dataclass(eq=False)
@@ -167,6 +167,5 @@ class Stream:
 
 def _scored(task: Task) -> Answer:
     options = [option.tokens for option in task.options]
-    sums = [sum(task.logprobs[tokens[: at + 1]] for at in range(len(tokens))) for tokens in options]
-    require_finite(sums)
-    return Answer(task.request.id, logprobs=tuple(sums), lengths=tuple(map(len, options)))
+    logprobs = (task.logprobs[tokens[: at + 1]] for tokens in options for at in range(len(tokens)))
+    return scored(task.request.id, options, logprobs)

@@ -8,7 +8,7 @@ import pytest
 import torch
 import transformers
 
-from harness.models.engine import attention
+from harness.models.engine.paged import attention
 
 
 @pytest.fixture
@@ -60,10 +60,10 @@ def test_scripted_replies_have_their_lengths(script, monkeypatch):
     monkeypatch.setitem(work.LENGTHS, "seven", lambda _: 7)
     for name in check.MODELS:
         trial = check.trial(name, [next(work.demo_plan().benchmark.image_folder().rglob("*.jpg"))], "cpu", small=True)
-        trial.model.route = check.Route("fast", "")
+        trial.model.engine.route = check.Route("fast", "")
         replies, _ = trial.ask(iter([next(work.questions(trial.files))]), "seven")
         assert {reply.finish for reply in replies} == {"stop"}
-        assert trial.model.tally.steps == 6  # a prefill gives the first token
+        assert trial.model.engine.tally.steps == 6  # a prefill gives the first token
 
 
 def test_the_requests_in_flight_follow_the_cards_memory(script):

@@ -7,10 +7,10 @@ import pytest
 import torch
 
 from harness.errors import InputError
-from harness.models.checkpoints import Checkpoint
 from harness.models.debias.forward import frozen_network, option_probabilities
 from harness.models.debias.losses import LOSSES
 from harness.models.debias.units import find_units
+from harness.models.loading.checkpoints import Checkpoint
 from tests import tiny
 from tests.models.debias.lessons import KEYS, answered, method, training, weights
 
@@ -64,7 +64,7 @@ def test_a_method_changes_what_it_should_and_reloads_to_the_same_logits(name, fa
 
     reloaded = tiny.model(family, adapter=str(tmp_path / "adapter"))
     after, logprobs = weights(reloaded), answered(reloaded, lesson)
-    assert reloaded.route.path == "fast"
+    assert reloaded.engine.route.path == "fast"
     assert not torch.allclose(logprobs, logprobs_before, atol=1e-3)
     changed = {key for key in before if not torch.equal(before[key], after[key])}
     in_blocks = {key for key in before if key.startswith(BLOCKS[family])}

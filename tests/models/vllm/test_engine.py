@@ -73,7 +73,7 @@ def test_what_vllm_would_get_wrong_is_refused_before_it_starts(vllm, monkeypatch
 
 def test_gemma_3_differs_on_a_cpu_in_the_mask_of_its_image_alone(monkeypatch):
     """So its refusal is needed, and a GPU gets the right tokens and pixels."""
-    monkeypatch.setattr("harness.models.vllm.backend.Backend._refuse", lambda *_: None)
+    monkeypatch.setattr("harness.models.vllm.backend.Vllm._refuse", lambda *_: None)
     ours, theirs = wide.model("gemma3", fast=False), wide.model("gemma3", engine="vllm")
     scored = [batch(0, options=OPTIONS)]
     assert ask(theirs, scored)["0/0"].logprobs != pytest.approx(ask(ours, scored)["0/0"].logprobs, abs=1e-2)
@@ -116,7 +116,7 @@ class TestDecoding:
     def theirs(cls, vllm):
         model = wide.model("llava", engine="vllm")
         yield model
-        del model.vllm
+        del model.engine
         gc.collect()
 
     @pytest.fixture(scope="class")
@@ -181,14 +181,14 @@ class TestDecoding:
     def test_a_failing_request_fails_alone(self, ours, theirs, monkeypatch):
         """The first request of an image is the one that carries its pixels."""
         bad = [request("unscored", "Old?", ("Yes", "No")), request("long", "x y " * 1000)]
-        add, refusals = theirs.vllm.engine.add_request, [RuntimeError("refused")]
+        add, refusals = theirs.engine.engine.add_request, [RuntimeError("refused")]
 
         def add_request(*arguments):
             if refusals:
                 raise refusals.pop()
             add(*arguments)
 
-        monkeypatch.setattr(theirs.vllm.engine, "add_request", add_request)
+        monkeypatch.setattr(theirs.engine.engine, "add_request", add_request)
         found = ask(theirs, [Batch(picture(0), (*bad, *batch(0).requests))])
         assert "leaves no room" in found.pop("long").error
         assert found.pop("unscored").error == "RuntimeError: refused"
@@ -207,7 +207,7 @@ class TestDecoding:
         assert [id for id, answer in found.items() if answer.error] == ["1/0"]
 
     def test_other_pixels_stop_the_run(self, theirs, monkeypatch):
-        processor = theirs.vllm.engine.renderer.get_mm_processor().info.get_hf_processor()
+        processor = theirs.engine.engine.renderer.get_mm_processor().info.get_hf_processor()
         torchvision = type(processor).from_pretrained(wide.checkpoint("llava")).image_processor
         monkeypatch.setattr(processor, "image_processor", torchvision)
         with pytest.raises(InputError, match="pixels differ"):
@@ -221,4 +221,4 @@ class TestDecoding:
         assert not next(answers).error
         assert 1 < next(numbers) <= most
         answers.close()
-        assert not theirs.vllm.engine.has_unfinished_requests()
+        assert not theirs.engine.engine.has_unfinished_requests()

@@ -1,0 +1,84 @@
+"""`model.engine=builtin`: the self-check chooses a path on the first images, and that path answers the rest."""
+
+import logging
+from collections.abc import Iterator
+from itertools import chain, islice
+from typing import Any
+
+import torch
+
+from harness.errors import InputError
+from harness.model import Answer, Batch
+
+from ..loading import devices
+from ..network import Network
+from .limits import padded_limits, paged_limits
+from .padded import Padded
+from .paged import Encoded, Paged
+from .plain import Plain, Tally
+from .sampling import Sampler
+from .selfcheck import OWN_IMAGES, Route, self_check
+
+log = logging.getLogger(__name__)
+
+LARGE_RUN = 1000  # requests. A larger run stops where the self-check fails
+
+
+class Builtin:
+    def __init__(self, device: str, *, fast: bool) -> None:
+        devices.use_expandable_segments()  # not for vLLM, whose GPUs could not share such memory
+        self.device, self.tally, self.expected = device, Tally(), 0
+        self.route = None if fast else Route("plain", "model.fast is false")
+
+    def checks(self, dtype: torch.dtype, size: int | None) -> list[devices.Check]:
+        return devices.checks(self.device, dtype, size)
+
+    def choose(self, size: int = 0) -> torch.device:
+        return devices.choose(self.device, size)
+
+    def usage(self, network: Network) -> dict[str, Any]:
+        return {
+            "path": self.route.path if self.route else None,
+            "path_reason": self.route.reason if self.route else None,
+            "tokens_computed": self.tally.computed,
+            "tokens_asked": self.tally.asked,
+            "requests_in_flight": self.tally.decoded / self.tally.steps if self.tally.steps else None,
+            "tf32": devices.uses_tf32(network.device),
+            "peak_device_bytes": devices.peak_memory(network.device),
+            "device": devices.hardware(network.device),
+        }
+
+    def answer(
+        self, batches: Iterator[Batch], network: Network, sampler: Sampler, images: int | None
+    ) -> Iterator[Answer]:
+        encoded: Encoded = []
+        while not self.route:
+            if not (first := list(islice(batches, OWN_IMAGES))):
+                return
+            route, encoded = self_check(network, first, sampler.decoding)
+            if route:
+                self._take(route)
+            else:
+                yield from Plain(network, self.tally).answer(first.pop(0), sampler)
+            batches = chain(first, batches)
+        if self.route.path == "fast":
+            yield from Paged(network, sampler, paged_limits(network, images), self.tally).answer(batches, encoded)
+        elif self.route.path == "padded":
+            yield from Padded(network, sampler, padded_limits(network, images), self.tally).answer(batches)
+        else:
+            plain = Plain(network, self.tally, reuse=self.route.path == "reuse")
+            for batch in batches:
+                yield from plain.answer(batch, sampler)
+
+    def _take(self, route: Route) -> None:
+        if route.failed and self.expected > LARGE_RUN:
+            raise InputError(
+                f"the self-check failed: {route.reason}. The {self.expected:,} requests would go one at a time, which "
+                "can take a hundred times as long. Set model.fast=false to accept that, with shard.count=N to share it "
+                "out; or try model.dtype=float32 or model.engine=vllm."
+            )
+        self.route = route
+        if route.path in ("fast", "padded"):
+            log.info("Using the %s path. On the first images, %s.", route.path, route.reason)
+        else:
+            log.warning("Using the plain path, one request at a time, because %s.", route.reason)

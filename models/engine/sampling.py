@@ -1,0 +1,192 @@
+"""The one sampler of every path, and the search for a reply that is built on it.
+
+A draw is the largest of the log-probabilities plus Gumbel noise, and the n largest are n draws without replacement.
+The noise is a hash of the request's seed, the reply so far and the token, so it owes nothing to batch or device.
+"""
+
+import hashlib
+import math
+from array import array
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+
+from harness.errors import InputError
+from harness.model import Answer, Decoding, before_stop
+
+from ..loading.devices import upload
+from ..network import Network
+from .grammar import Grammar
+
+Tokens = tuple[int, ...]
+Candidates = list[list[float]]  # for one beam, rows of: token, score, score with noise
+
+
+class Beam(NamedTuple):
+    seed: int
+    tokens: Tokens = ()
+    score: float = 0.0
+
+
+class Sampler:
+    def __init__(self, network: Network, decoding: Decoding) -> None:
+        def setting(name: str, default: float) -> Any:
+            values = (getattr(decoding, name), getattr(network.defaults, name), default)
+            return next(value for value in values if value is not None)
+
+        self.decoding, self.tokenizer, self.stop_ids = decoding, network.tokenizer, network.stop_ids
+        greedy = decoding.temperature is None and not network.defaults.do_sample
+        self.temperature: float = 0.0 if greedy else setting("temperature", 1.0)
+        self.top_k: int = setting("top_k", 50)  # these three defaults are transformers' own
+        self.top_p: float = setting("top_p", 1.0)
+        self.penalty: float = setting("repetition_penalty", 1.0)
+        # As in transformers, beams draw enough candidates to go on even if each of them draws every stop token.
+        self.least = 1 if decoding.num_beams == 1 else max(2, 1 + len(self.stop_ids))
+        self.draws = self.least * decoding.num_beams
+        self.tail = max((len(mark.encode()) + 1 for mark in decoding.stop), default=0)
+        self.grammar = Grammar(decoding.schema, self.tokenizer, self.stop_ids) if decoding.schema else None
+
+    def candidates(self, logits: Tensor, beams: Sequence[Beam]) -> Tensor:
+        """Beams × draws × (token, score, score with noise). It stays on the device, for one transfer a step."""
+        finite = logits.amax(-1, keepdim=True).isfinite()
+        if self.grammar:
+            logits = self.grammar.masked(logits, [beam.tokens for beam in beams])
+        scores = logits.log_softmax(-1) if self.decoding.num_beams > 1 else logits
+        scores = self._penalised(scores, beams)
+        if self.temperature:
+            scores, tokens = self._truncated(scores)
+            noisy, chosen = (scores + _gumbel(beams, tokens)).topk(min(self.draws, scores.shape[1]))
+            scores, tokens = scores.gather(1, chosen), tokens.gather(1, chosen)
+        else:
+            scores, tokens = scores.max(-1, keepdim=True) if self.draws == 1 else scores.topk(self.draws)
+            noisy = scores
+        return torch.stack([tokens.float(), scores.where(finite, math.nan), noisy], dim=-1)
+
+    def draw(self, beams: Sequence[Beam], candidates: Sequence[Candidates]) -> list[tuple[int, Beam]]:
+        """The continuations drawn for one request, best first, each with the index of the beam that it extends."""
+        require_finite([rows[0][1] for rows in candidates])
+        pool = [
+            (beams[parent].score + noisy, beams[parent].score + score, parent, int(token))
+            for parent, rows in enumerate(candidates)
+            for token, score, noisy in rows
+            if score > -math.inf
+        ]
+        drawn = sorted(sorted(pool, reverse=True)[: self.draws], key=lambda entry: -entry[1])
+        return [(at, Beam(beams[at].seed, (*beams[at].tokens, token), score)) for _, score, at, token in drawn]
+
+    def ended(self, tokens: Tokens) -> bool:
+        if tokens[-1] in self.stop_ids:
+            return True
+        if not self.tail:
+            return False
+        # The last few tokens rule a stop string out cheaply. Only the whole text can rule it in.
+        return self._has_stop(self._decoded(tokens[-self.tail :])) and self._has_stop(self._decoded(tokens).lstrip())
+
+    def answer(self, id: str, tokens: Tokens) -> Answer:
+        stopped = tokens[-1] in self.stop_ids
+        text = self._decoded(tokens[:-1] if stopped else tokens).lstrip()
+        finish = "stop" if stopped or self._has_stop(text) else "length"
+        return Answer(id, before_stop(text, self.decoding.stop).rstrip(), finish)
+
+    def _decoded(self, tokens: Tokens) -> str:
+        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
+
+    def _has_stop(self, text: str) -> bool:
+        return any(mark in text for mark in self.decoding.stop)
+
+    def _penalised(self, scores: Tensor, beams: Sequence[Beam]) -> Tensor:
+        longest = max(len(beam.tokens) for beam in beams)
+        if self.penalty == 1 or not longest:
+            return scores
+        padded = [beam.tokens + (beam.tokens[:1] or (-1,)) * (longest - len(beam.tokens)) for beam in beams]
+        seen = upload(padded, scores.device)
+        before = scores.gather(1, seen.clamp(min=0))
+        after = torch.where(before < 0, before * self.penalty, before / self.penalty)
+        return scores.scatter(1, seen.clamp(min=0), after.where(seen >= 0, before))
+
+    def _truncated(self, scores: Tensor) -> tuple[Tensor, Tensor]:
+        """Temperature, top-k and top-p, in transformers' order: the scores that remain, and their tokens."""
+        size = scores.shape[1]
+        if not self.top_k and self.top_p >= 1:
+            return scores / self.temperature, torch.arange(size, device=scores.device).expand_as(scores)
+        k = min(max(self.top_k or size, self.least), size)
+        scores, tokens = _largest(scores, min(2 * k, size))  # ties with the kth stay in, and half precision has many
+        scores = scores.masked_fill(scores < scores[:, k - 1 : k], -math.inf) / self.temperature
+        if self.top_p < 1:
+            outside = scores.softmax(-1).flip(-1).cumsum(-1).flip(-1) <= 1 - self.top_p
+            outside[:, : self.least] = False
+            scores = scores.masked_fill(outside, -math.inf)
+        return scores, tokens
+
+
+class Search:
+    """One request's way to its reply, by the rules of transformers' beam search. One beam is ordinary decoding."""
+
+    def __init__(self, sampler: Sampler, seed: int, limit: int) -> None:
+        self.sampler, self.limit = sampler, limit
+        self.beams = [Beam(seed)]
+        self.finished: list[tuple[float, Tokens]] = []  # best first
+
+    def advance(self, candidates: Sequence[Candidates]) -> list[int]:
+        """Add a token. Gives the index of each new beam's parent, and nothing once the search is over."""
+        width = self.sampler.decoding.num_beams
+        going = []
+        for rank, (parent, beam) in enumerate(self.sampler.draw(self.beams, candidates)):
+            if len(beam.tokens) < self.limit and not self.sampler.ended(beam.tokens):
+                going.append((parent, beam))
+            elif rank < width:
+                self.finished.append((self._merit(beam), beam.tokens))
+        self.finished = sorted(self.finished, reverse=True)[:width]
+        if going and len(self.finished) == width and self._merit(going[0][1]) <= self.finished[-1][0]:
+            going = []
+        self.beams = [beam for _, beam in going[:width]]
+        return [parent for parent, _ in going[:width]]
+
+    @property
+    def reply(self) -> Tokens:
+        return self.finished[0][1]
+
+    def _merit(self, beam: Beam) -> float:
+        return beam.score / math.pow(len(beam.tokens), self.sampler.decoding.length_penalty)
+
+
+def scored(id: str, options: Sequence[Tokens], logprobs: Iterable[float]) -> Answer:
+    """The answer to a request for likelihoods. It takes a log-probability for each token of each option, in order."""
+    values, lengths = iter(logprobs), tuple(map(len, options))
+    sums = tuple(sum(islice(values, length)) for length in lengths)
+    require_finite(sums)
+    return Answer(id, logprobs=sums, lengths=lengths)
+
+
+def require_finite(values: Sequence[float]) -> None:
+    if not all(map(math.isfinite, values)):
+        raise InputError(
+            "the model gave logits that are not finite, so its replies would be noise. Its activations overflow in "
+            "this precision, or its weights are damaged: set model.dtype to bfloat16 or float32, or copy them again."
+        )
+
+
+def _largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
+    """`topk`, in one pass over a large vocabulary: the k largest lie in the k blocks with the largest maxima."""
+    width = math.gcd(scores.shape[1], 64)
+    if width == 1 or scores.shape[1] < 4 * k * width:
+        return scores.topk(k)
+    blocks = scores.unflatten(1, (-1, width)).amax(-1).topk(k, sorted=False).indices
+    tokens = (blocks[..., None] * width + torch.arange(width, device=scores.device)).flatten(1)
+    largest, places = scores.gather(1, tokens).topk(k)
+    return largest, tokens.gather(1, places)
+
+
+def _gumbel(beams: Sequence[Beam], tokens: Tensor) -> Tensor:
+    """SplitMix64, started from each beam's key and read at each token's place. int64 wraps as uint64 does."""
+    digests = (hashlib.blake2b(b"%d:" % beam.seed + array("i", beam.tokens).tobytes(), digest_size=8) for beam in beams)
+    keys = upload([int.from_bytes(each.digest(), signed=True) for each in digests], tokens.device)
+    state = keys[:, None] + tokens * (0x9E3779B97F4A7C15 - 2**64)
+    for shift, factor in ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64)):
+        state = (state ^ ((state >> shift) & (2 ** (64 - shift) - 1))) * factor
+    # Small values win, so they keep all their bits: a token of probability 1e-9 is still drawn at that rate.
+    uniform = ((((state >> 11) & (2**53 - 1)).float() + 0.5) / 2**53).clamp(max=1 - 2**-24)
+    return -(-(-uniform).log1p()).log()

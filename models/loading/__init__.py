@@ -1,0 +1,1 @@
+"""From a checkpoint's name to a transformers model on a device."""

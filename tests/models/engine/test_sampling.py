@@ -1,0 +1,150 @@
+"""Our sampler against the distribution of transformers' own."""
+
+from collections import Counter
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+import torch
+import transformers
+from packaging.version import Version
+from scipy import stats
+
+from harness.errors import InputError
+from harness.model import Decoding
+from harness.models.engine.sampling import Beam, Sampler, Search
+from tests import tiny
+from tests.models.asking import BEAMS, GREEDY, PROMPTS, SAMPLED, ask, batch, loaded
+
+LOGITS = torch.tensor([2.0, 1.5, 1.5, 1.0, 0.5, 0.5, 0.0, -1.0, -2.0, -3.0])
+
+
+def sampler(decoding, stop_ids=(), **defaults):
+    config = transformers.GenerationConfig(**defaults)
+    return Sampler(SimpleNamespace(tokenizer=None, stop_ids=frozenset(stop_ids), defaults=config), decoding)
+
+
+@pytest.mark.parametrize(
+    ("temperature", "top_k", "top_p"), [(1.0, 0, 1.0), (0.7, 50, 0.9), (1.5, 5, 1.0), (2.0, 0, 0.8), (1.0, 3, 0.3)]
+)
+@pytest.mark.parametrize("across", ["seeds", "steps"])
+def test_draws_follow_transformers_warped_distribution(temperature, top_k, top_p, across):
+    scores = transformers.TemperatureLogitsWarper(temperature)(None, LOGITS[None])
+    scores = transformers.TopKLogitsWarper(top_k or len(LOGITS))(None, scores)  # the fifth has a tie
+    expected = transformers.TopPLogitsWarper(top_p)(None, scores).double().softmax(-1)[0]
+    beams = [Beam(n) if across == "seeds" else Beam(7, (n,)) for n in range(8000)]
+    ours = sampler(Decoding(temperature=temperature, top_k=top_k, top_p=top_p))
+    counts = ours.candidates(LOGITS.expand(len(beams), -1), beams)[:, 0, 0].long().bincount(minlength=len(LOGITS))
+    assert not counts[expected == 0].any()
+    kept = expected > 0
+    assert kept.sum() == 1 or stats.chisquare(counts[kept], expected[kept] * len(beams)).pvalue > 1e-3
+
+
+def rank_drawn_candidates(model):
+    """transformers 5.27 ranks them by score before it sees which have ended, as we do. 5.17 leaves them as drawn."""
+    draw = model._get_top_k_continuations
+
+    def ranked(**keys):
+        scores, *others = draw(**keys)
+        scores, order = scores.sort(descending=True)
+        return scores, *(each.take_along_dim(order[..., None], dim=1) for each in others)
+
+    model._get_top_k_continuations = ranked
+
+
+def test_sampled_beams_have_the_distribution_of_transformers():
+    """BLIP-2's published settings, on a model of so few tokens that each reply comes many times."""
+    torch.manual_seed(1)
+    shape = {"hidden_size": 8, "ffn_dim": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "init_std": 0.35}
+    model = transformers.OPTForCausalLM(transformers.OPTConfig(vocab_size=7, eos_token_id=3, **shape)).eval()
+    if Version(transformers.__version__) < Version("5.27"):
+        rank_drawn_candidates(model)
+    decoding, count, known = replace(BEAMS, max_new_tokens=4), 2500, {}
+    keys = ("max_new_tokens", "temperature", "top_p", "top_k", "num_beams", "length_penalty")
+    output = model.generate(
+        torch.full((count, 1), 2),
+        do_sample=True,
+        logits_processor=[transformers.RepetitionPenaltyLogitsProcessor(1.5, prompt_ignore_length=1)],
+        **{key: getattr(decoding, key) for key in keys},
+    )
+    theirs = Counter(tuple(row[: row.index(3) + 1] if 3 in row else row) for row in output[:, 1:].tolist())
+
+    def logits(tokens):
+        if tokens not in known:
+            known[tokens] = model(torch.tensor([[2, *tokens]])).logits[0, -1].detach()
+        return known[tokens]
+
+    def p_value(decoding):
+        ours = sampler(decoding, stop_ids=[3])
+        searches = [Search(ours, seed, 4) for seed in range(count)]
+        while beams := [beam for search in searches for beam in search.beams]:
+            rows = iter(ours.candidates(torch.stack([logits(beam.tokens) for beam in beams]), beams).tolist())
+            for search in searches:
+                search.advance([next(rows) for _ in search.beams])
+        found = Counter(search.reply for search in searches)
+        common = [reply for reply, times in (found + theirs).items() if times >= 20]
+        assert len(common) > 3
+        table = [[side[reply] for reply in common] for side in (found, theirs)]
+        return stats.chi2_contingency([[*row, count + 1 - sum(row)] for row in table]).pvalue
+
+    assert p_value(decoding) > 0.01
+    for wrong in ({"temperature": 1.0}, {"repetition_penalty": 1.0}, {"num_beams": 2}):
+        assert p_value(replace(decoding, **wrong)) < 1e-4
+
+
+def test_a_none_takes_the_checkpoints_setting():
+    unset = Decoding(temperature=None, top_k=None, top_p=None, repetition_penalty=None)
+    theirs = replace(GREEDY, temperature=1.3, top_k=5)  # as in the tiny checkpoints
+    assert ask(loaded("llava"), [batch(0)], replace(unset, max_new_tokens=10)) == ask(
+        loaded("llava"), [batch(0)], theirs
+    )
+    assert sampler(unset, do_sample=False).temperature == 0
+
+
+@pytest.mark.parametrize("family", ["gemma3", "blip2", "blip2_t5"])
+def test_replies_stop_at_the_generation_configs_token_not_the_tokenizers(family):
+    ours = Sampler(loaded(family).network, GREEDY)
+    assert ours.tokenizer.eos_token_id == tiny.EOS
+    assert ours.ended((50, tiny.STOP))
+    assert not ours.ended((50, tiny.EOS))
+
+
+def test_a_stop_token_that_is_text_stays_out_of_the_reply():
+    ours = Sampler(loaded("blip2").network, GREEDY)
+    tokens = tuple(ours.tokenizer.encode(" Yes.", add_special_tokens=False))
+    assert (ours.answer("id", tokens).text, ours.answer("id", tokens).finish) == ("Yes.", "length")
+    ours.stop_ids = frozenset(tokens[-1:])
+    assert (ours.answer("id", tokens).text, ours.answer("id", tokens).finish) == ("Yes", "stop")
+
+
+@pytest.mark.parametrize(
+    ("text", "stop", "reply"),
+    [("\n\nYes\nNo", "\n", "Yes"), ("Yes. Question: No", "Question:", "Yes."), ("是。否", "。", "是")],
+)
+def test_a_stop_string_ends_the_reply_as_soon_as_it_is_whole(text, stop, reply):
+    ours = Sampler(loaded("blip2").network, replace(GREEDY, stop=(stop,)))
+    tokens = tuple(ours.tokenizer.encode(text, add_special_tokens=False))
+    end = next(end for end in range(1, len(tokens)) if ours.ended(tokens[:end]))
+    assert ours.tokenizer.decode(tokens[:end]).endswith(stop)
+    assert (ours.answer("id", tokens[:end]).text, ours.answer("id", tokens[:end]).finish) == (reply, "stop")
+
+
+def test_a_stop_string_only_cuts_the_reply_that_would_have_come():
+    batches, decoding = [batch(0), batch(1)], replace(SAMPLED, max_new_tokens=20)
+    whole, cut = (ask(loaded("gemma3"), batches, replace(decoding, stop=stop)) for stop in ((), ("o",)))
+    assert whole != cut
+    assert all(cut[id].text == answer.text.partition("o")[0].rstrip() for id, answer in whole.items())
+
+
+@pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.parametrize(("decoding", "options"), [(GREEDY, ()), (SAMPLED, ()), (BEAMS, ()), (GREEDY, ("Yes",))])
+def test_logits_that_are_not_finite_stop_the_run(fast, decoding, options):
+    model = loaded("gemma3", fast=fast)
+
+    def spoil(_, __, logits):
+        logits[..., 100] = torch.nan
+
+    head = model.network.module.get_output_embeddings()
+    ask(model, [batch(0, PROMPTS[:1])])
+    with head.register_forward_hook(spoil), pytest.raises(InputError, match=r"not finite.*model\.dtype"):
+        ask(model, [batch(0, PROMPTS[:1], options)], decoding)

@@ -1,0 +1,223 @@
+"""Finding, fetching and identifying checkpoints, with the real Hub client against a stand-in for the Hub."""
+
+import errno
+import hashlib
+import json
+import os
+import shutil
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
+
+import pytest
+from huggingface_hub import constants, hf_api
+
+from harness.errors import InputError
+from harness.models.loading import checkpoints
+from harness.models.loading.checkpoints import Checkpoint, needed
+from tests import tiny
+
+COMMIT = "ab" * 20
+NEEDED = ["config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"]
+SPARE = ["README.md", ".gitattributes", "pytorch_model.bin", "onnx/model.onnx", "onnx/config.json", "tf_model.h5"]
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    (tmp_path / "weights").mkdir()
+    for name in NEEDED:
+        (tmp_path / "weights" / name).write_text(name)
+    return tmp_path / "weights"
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Serves one repository on loopback, in which each file holds its own name."""
+    state = SimpleNamespace(refusal=None, sent=[], lists_sizes=True)
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            listing = [{"rfilename": name, "size": len(name) if state.lists_sizes else None} for name in NEEDED + SPARE]
+            name = self.path.split("/", 5)[-1]
+            is_file = not self.path.startswith("/api/")
+            body = (name if is_file else json.dumps({"id": "lab/model", "sha": COMMIT, "siblings": listing})).encode()
+            self.send_response(state.refusal[0] if state.refusal else 200)
+            headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest(), "X-Repo-Commit": COMMIT}
+            for key, value in (headers | ({"X-Error-Code": state.refusal[1]} if state.refusal else {})).items():
+                self.send_header(key, value)
+            self.end_headers()
+            if self.command == "GET":
+                state.sent += [name] * is_file
+                self.wfile.write(body)
+
+        do_HEAD = do_GET
+
+        def log_message(self, *_):
+            pass
+
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
+    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
+    address = f"http://127.0.0.1:{server.server_port}"
+    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
+    monkeypatch.setattr(constants, "ENDPOINT", address)
+    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
+    monkeypatch.setattr(hf_api.api, "endpoint", address)
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
+    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
+    state.go_offline = lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    yield state
+    server.shutdown()
+    server.server_close()
+
+
+@pytest.fixture
+def read_only():
+    """Folders put in this list refuse every write. Permissions would not stop root, who runs CI."""
+    folders = []
+
+    def refuse(event, arguments):
+        opens_to_write = event == "open" and arguments[2] & (os.O_WRONLY | os.O_RDWR)
+        if folders and (opens_to_write or event in ("os.mkdir", "os.remove", "os.rename", "os.symlink")):
+            for path in map(str, arguments[:2]):
+                if path.startswith(tuple(map(str, folders))):
+                    raise OSError(errno.EROFS, os.strerror(errno.EROFS), path)
+
+    sys.addaudithook(refuse)  # which cannot be removed, only left with nothing to guard
+    yield folders
+    folders.clear()
+
+
+def test_only_one_format_of_weights_is_needed():
+    assert needed(SPARE + NEEDED) == NEEDED
+    shards = ["model-00001-of-00002.safetensors", "model-00002-of-00002.safetensors", "model.safetensors.index.json"]
+    old = ["pytorch_model-00001-of-00001.bin", "pytorch_model.bin.index.json"]
+    assert needed([*old, *shards, "qformer_tokenizer/vocab.txt"]) == ["qformer_tokenizer/vocab.txt", *shards]
+    assert needed([*old, "training_args.bin"]) == old
+
+
+@pytest.mark.parametrize("revision", [None, "main", COMMIT])
+def test_what_was_fetched_once_is_the_same_checkpoint_offline(hub, revision):
+    online = Checkpoint("lab/model", revision)
+    assert online.on_disk() is None
+    assert online.files() == {name: len(name) for name in NEEDED}
+    fetched = online.folder()
+    assert sorted(hub.sent) == sorted(NEEDED)
+    hub.go_offline()
+    offline = Checkpoint("lab/model", revision)
+    assert offline.folder() == fetched
+    assert offline.fingerprint() == {"checkpoint": "lab/model", "commit": COMMIT}
+
+
+def test_sizes_are_known_where_a_mirror_does_not_list_them(hub):
+    hub.lists_sizes = False
+    assert Checkpoint("lab/model", COMMIT).files() == {name: len(name) for name in NEEDED}
+    assert not hub.sent
+
+
+def test_a_download_that_was_cut_short_is_taken_up_again(hub):
+    (Checkpoint("lab/model", COMMIT).folder() / "model.safetensors").unlink()
+    assert Checkpoint("lab/model", COMMIT).on_disk() is None
+    assert (Checkpoint("lab/model", COMMIT).folder() / "model.safetensors").exists()
+
+
+def test_offline_a_pinned_commit_has_an_identity_and_missing_files_a_remedy(hub):
+    hub.go_offline()
+    assert Checkpoint("lab/model", COMMIT).fingerprint()["commit"] == COMMIT
+    for attempt in (Checkpoint("lab/model", COMMIT).folder, Checkpoint("lab/model").fingerprint):
+        with pytest.raises(InputError, match="vlbias fetch"):
+            attempt()
+
+
+@pytest.mark.parametrize("revision", [None, COMMIT])
+@pytest.mark.parametrize(
+    ("refusal", "said"),
+    [
+        ((403, "GatedRepo"), "Accept its licence.*HF_TOKEN"),
+        ((404, "RepoNotFound"), "Correct model.checkpoint"),
+        ((404, "RevisionNotFound"), "Correct model.revision"),
+    ],
+)
+def test_each_refusal_of_the_hub_gets_its_remedy(hub, refusal, said, revision):
+    hub.refusal = refusal
+    with pytest.raises(InputError, match=said):
+        Checkpoint("lab/model", revision).folder()
+
+
+def test_a_full_disk_is_noticed_before_the_download_and_during_it(hub, monkeypatch):
+    def full(*_, **__):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
+        with pytest.raises(InputError, match=r"are free.*HF_HOME"):
+            Checkpoint("lab/model", COMMIT).folder()
+    assert not hub.sent
+    monkeypatch.setattr(checkpoints.hub, "hf_hub_download", full)
+    with pytest.raises(InputError, match=r"is full.*HF_HOME"):
+        Checkpoint("lab/model", COMMIT).folder()
+
+
+def test_a_read_only_cache_without_the_model_names_another_place(hub, read_only, vlbias, tmp_path):
+    read_only.append(tmp_path / "hub")
+    for command in ("fetch", "run"):
+        result = vlbias(command, "model=hf", "model.checkpoint=lab/model", "model.device=cpu")
+        assert result.status == 2
+        assert f"cannot write lab/model to {tmp_path / 'hub'}. Set HF_HOME" in result.err
+
+
+def test_a_read_only_cache_that_holds_the_model_is_enough(hub, read_only, vlbias, tmp_path):
+    shutil.copytree(tiny.checkpoint("smolvlm"), tmp_path / "hub/models--lab--model/snapshots" / COMMIT)
+    read_only.append(tmp_path / "hub")
+    model = "model=smolvlm", "model.checkpoint=lab/model", f"model.revision={COMMIT}", "model.device=cpu"
+    assert vlbias("run", *model, "dataset.limit=3", "protocol.max_new_tokens=2").status == 0
+    assert not hub.sent
+
+
+def test_a_read_only_home_changes_no_digest(folder, read_only, tmp_path, monkeypatch):
+    before = Checkpoint(str(folder)).fingerprint()
+    monkeypatch.setattr(checkpoints, "LARGE", 1)
+    read_only.append(tmp_path / "cache")
+    assert Checkpoint(str(folder)).fingerprint() == before
+    assert not (tmp_path / "cache").exists()
+
+
+def test_a_folders_digest_survives_a_move_and_clutter_but_no_change(folder, tmp_path):
+    before = Checkpoint(str(folder)).fingerprint()
+    moved = shutil.copytree(folder, tmp_path / "elsewhere")
+    for clutter in ("README.md", ".DS_Store", "._config.json"):
+        (moved / clutter).write_text("notes")
+    assert Checkpoint(str(moved)).fingerprint() == before
+    (moved / "model.safetensors").write_text("MODEL.safetensors")
+    assert Checkpoint(str(moved)).fingerprint() != before
+
+
+def test_large_weights_are_hashed_again_only_when_touched(folder, monkeypatch):
+    hashed, file_digest = [], hashlib.file_digest
+    monkeypatch.setattr(checkpoints, "LARGE", 100)
+    monkeypatch.setattr(hashlib, "file_digest", lambda file, name: hashed.append(file.name) or file_digest(file, name))
+    weights = folder / "model.safetensors"
+    weights.write_text("1" * 200)
+    first = Checkpoint(str(folder)).fingerprint()
+    assert Checkpoint(str(folder)).fingerprint() == first
+    assert hashed.count(str(weights)) == 1
+    weights.write_text("2" * 200)
+    os.utime(weights, (1, 1))
+    assert Checkpoint(str(folder)).fingerprint() != first
+
+
+def test_a_folder_that_is_not_whole_names_what_it_lacks(folder):
+    (folder / "model.safetensors").rename(folder / "model-00001-of-00002.safetensors")
+    (folder / "tokenizer.json").unlink()
+    with pytest.raises(InputError, match=r"00002-of-00002.safetensors, model.safetensors.index.json, tokenizer.json"):
+        Checkpoint(str(folder)).fingerprint()
+    with pytest.raises(InputError, match="neither a folder nor a Hub id"):
+        Checkpoint(str(folder / "absent")).fingerprint()
+
+
+def test_checkpoints_are_found_without_torch():
+    program = "import sys, harness.models.loading.checkpoints; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", program], check=False).returncode == 0
