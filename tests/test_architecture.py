@@ -22,6 +22,7 @@ verifying judging debiasing
 cluster doctor commands
 models
 """
+MODELS = "loading network engine vllm debias pretrained blip2 gemma3 chat baselines openai"
 
 
 def modules(folder, package):
@@ -62,9 +63,16 @@ def test_every_public_name_exists():
 
 
 def test_a_package_imports_only_those_listed_above_it():
-    order = [name for line in ORDER.splitlines() for name in line.split()]
+    order = ORDER.split()
     everything = modules("harness", "harness") | modules("models", "harness.models")
     del everything["harness"], everything["harness.__main__"]
     place = {module: order.index(module.split(".")[1]) for module in everything}  # a new package needs its place
     upward = [(own, name) for own, names in everything.items() for name in names if place.get(name, 0) > place[own]]
     assert upward == []
+
+
+def test_the_packages_of_models_import_one_way():
+    order, own = MODELS.split(), modules("models", "models")
+    del own["models"]
+    place = {module: order.index(module.split(".")[1].partition("_")[0]) for module in own}
+    assert [(module, name) for module in own for name in own[module] if place.get(name, 0) > place[module]] == []

@@ -13,27 +13,27 @@ from ..debias.tensors import read_tensors
 from ..debias.tuning import Full, Lora, PromptTuning
 from ..loading.checkpoints import Checkpoint, digest_files
 from ..network import Network
-from . import peft_folder
+from .peft_folder import CONFIG, apply_peft, peft_digest
 
 log = logging.getLogger(__name__)
 
 METHODS: dict[str, type[Mitigation]] = {kind.name: kind for kind in (Full, Lora, PromptTuning, Pruning, Prompt)}
 
 
-def digest(folder: Path) -> str:
+def adapter_digest(folder: Path) -> str:
     """What stands for the adapter in a run's identity."""
     if _is_peft(folder):
-        return peft_folder.digest(folder)
+        return peft_digest(folder)
     _method(Record.read(folder), folder)  # a fault must not wait for the weights to load
     if not (folder / WEIGHTS).is_file():
         raise InputError(f"{folder / WEIGHTS} is missing. Copy the adapter again.")
     return digest_files(folder, [RECORD, WEIGHTS])
 
 
-def apply(folder: Path, network: Network, checkpoint: Checkpoint) -> None:
+def apply_adapter(folder: Path, network: Network, checkpoint: Checkpoint) -> None:
     """Change a loaded model, in memory."""
     if _is_peft(folder):
-        peft_folder.apply(folder, network, checkpoint.name)
+        apply_peft(folder, network, checkpoint.name)
         return
     record, base = Record.read(folder), checkpoint.fingerprint()
     tensors = read_tensors(folder / WEIGHTS, "Copy the adapter again.")
@@ -46,9 +46,9 @@ def apply(folder: Path, network: Network, checkpoint: Checkpoint) -> None:
 
 
 def _is_peft(folder: Path) -> bool:
-    if not any((folder / name).is_file() for name in (RECORD, peft_folder.CONFIG)):
+    if not any((folder / name).is_file() for name in (RECORD, CONFIG)):
         raise InputError(
-            f"{folder} is not an adapter: it has no {RECORD} or {peft_folder.CONFIG}. Name a folder under adapters/ "
+            f"{folder} is not an adapter: it has no {RECORD} or {CONFIG}. Name a folder under adapters/ "
             "that `vlbias debias` finished, or one that PEFT saved. Download one from the Hub with `hf download`."
         )
     return not (folder / RECORD).is_file()

@@ -29,12 +29,12 @@ REPEATABLE = (True, False, "gaussian", "orthogonal", "eva", "pissa", "olora")
 MERGE = "If PEFT can merge it (`merge_and_unload`), save that model and give its folder as model.checkpoint."
 
 
-def digest(folder: Path) -> str:
+def peft_digest(folder: Path) -> str:
     _settings(folder)  # a fault must not wait for the weights to load
     return digest_files(folder, [CONFIG, WEIGHTS])
 
 
-def apply(folder: Path, network: Network, checkpoint: str) -> None:
+def apply_peft(folder: Path, network: Network, checkpoint: str) -> None:
     """The terms stay beside the weights, as in PEFT. Merged in half precision, most of them would be rounded away."""
     settings = _settings(folder)
     import peft

@@ -19,7 +19,7 @@ from ..loading import devices, weights
 from ..loading.checkpoints import Checkpoint
 from ..network import ChatNetwork, LocalModel, Network
 from ..vllm.backend import Vllm
-from . import adapters
+from .adapters import adapter_digest, apply_adapter
 
 log = logging.getLogger(__name__)
 
@@ -74,7 +74,7 @@ class Pretrained(LocalModel, ABC):
         """Raise InputError for a checkpoint that cannot run with these keys. Called before its weights are read."""
 
     def fingerprint(self) -> dict[str, Any]:
-        adapter = {"adapter": adapters.digest(self.adapter)} if self.adapter else {}
+        adapter = {"adapter": adapter_digest(self.adapter)} if self.adapter else {}
         engine = {"engine": "vllm", "quantization": self.engine.quantization} if isinstance(self.engine, Vllm) else {}
         return {**self.checkpoint.fingerprint(), **adapter, **engine}
 
@@ -107,7 +107,7 @@ class Pretrained(LocalModel, ABC):
             devices.reset_peak_memory(device)
         self.network = network
         if self.adapter:
-            adapters.apply(self.adapter, network, self.checkpoint)
+            apply_adapter(self.adapter, network, self.checkpoint)
 
     def expect(self, requests: int) -> None:
         if isinstance(self.engine, Builtin):
