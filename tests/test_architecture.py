@@ -74,5 +74,5 @@ def test_a_package_imports_only_those_listed_above_it():
 def test_the_packages_of_models_import_one_way():
     order, own = MODELS.split(), modules("models", "models")
     del own["models"]
-    place = {module: order.index(module.split(".")[1].partition("_")[0]) for module in own}
+    place = {module: order.index(module.split(".")[1]) for module in own}
     assert [(module, name) for module in own for name in own[module] if place.get(name, 0) > place[module]] == []
