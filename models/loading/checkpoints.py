@@ -6,7 +6,6 @@ import json
 import logging
 import os
 import re
-import shutil
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cached_property
@@ -16,6 +15,7 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 
 from harness.errors import InputError, some
+from harness.files import free_bytes
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +27,12 @@ WEIGHTS = (  # in the order in which transformers looks for them
 )
 SETTINGS = re.compile(r"(qformer_tokenizer/|additional_chat_templates/)?[^/.][^/]*\.(json|txt|model|jinja|tiktoken|py)")
 TOKENIZERS = {"tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt"}
+REMEDIES = {  # by HTTP status
+    401: "The token is wrong or has expired. Run `hf auth login --force`, or correct HF_TOKEN, which overrides it.",
+    403: "If your token is fine-grained, let it read public gated repositories at "
+    "https://huggingface.co/settings/tokens, or log in with a read token.",
+    429: "Try again later. The limit is higher after `hf auth login`, and `vlbias fetch` downloads once for all jobs.",
+}
 LARGE = 1 << 24  # bytes: the digest of a file above this is worth remembering
 
 
@@ -100,7 +106,7 @@ class Checkpoint:
             if not isinstance(hub.try_to_load_from_cache(self.name, name, revision=self.commit), str)
         )
         cache = Path(constants.HF_HUB_CACHE).absolute()
-        free = shutil.disk_usage(next(folder for folder in (cache, *cache.parents) if folder.exists())).free
+        free = free_bytes(cache)
         if size > free:
             raise _no_room(f"{self.name} needs {size / 1e9:.1f} GB more, and {free / 1e9:.1f} GB are free in {cache}")
         log.info("Downloading %s (%.1f GB) to %s", self.name, size / 1e9, cache)
@@ -118,9 +124,11 @@ class Checkpoint:
     def _explained(self) -> Iterator[None]:
         try:
             yield
+        except InputError:  # from finding the commit, and explained already
+            raise
         except errors.GatedRepoError as cause:
             raise InputError(
-                f"{self.name} is gated. Accept its licence at https://huggingface.co/{self.name}, "
+                f"{self.name} is gated.{_reason(cause)}\nAccept its licence at https://huggingface.co/{self.name}, "
                 "then run `hf auth login` or set HF_TOKEN."
             ) from cause
         except errors.RevisionNotFoundError as cause:
@@ -130,7 +138,7 @@ class Checkpoint:
         except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError, errors.HFValidationError) as cause:
             raise InputError(
                 f"{self.name} is neither a folder nor a transformers model on the Hub. Correct model.checkpoint; "
-                "if it is private, run `hf auth login` or set HF_TOKEN."
+                f"if it is private, run `hf auth login` or set HF_TOKEN.{_reason(cause)}"
             ) from cause
         except Exception as cause:  # the HTTP client's errors share no base with the Hub's own
             code = getattr(cause, "errno", None)
@@ -138,6 +146,11 @@ class Checkpoint:
                 raise _no_room(f"the disk that holds {constants.HF_HUB_CACHE} is full") from cause
             if code in (errno.EACCES, errno.EROFS):
                 raise _no_room(f"cannot write {self.name} to {constants.HF_HUB_CACHE}") from cause
+            # The client reports most of the Hub's refusals as a missing connection, with the refusal as its cause.
+            refusal = cause.__cause__ if isinstance(cause, errors.LocalEntryNotFoundError) else cause
+            if isinstance(refusal, errors.HfHubHTTPError):
+                remedy = REMEDIES.get(refusal.response.status_code, "Try again later, or check HF_ENDPOINT.")
+                raise InputError(f"cannot download {self.name}.{_reason(refusal)}\n{remedy}") from cause
             raise InputError(
                 f"{self.name} is not in the cache ({constants.HF_HUB_CACHE}), and the Hub did not supply it: "
                 f"{str(cause).strip().partition(chr(10))[0]}\nRun `vlbias fetch` with the same model keys where there "
@@ -189,5 +202,12 @@ def _lacking(folder: Path) -> list[str]:
     return sorted(required - names)
 
 
+def _reason(cause: Exception) -> str:
+    """The server's own words, if it answered."""
+    if not isinstance(cause, errors.HfHubHTTPError):
+        return ""
+    return f"\nThe Hub answered {cause.response.status_code}: {cause.server_message or cause.response.reason_phrase}"
+
+
 def _no_room(cause: str) -> InputError:
-    return InputError(f"{cause}. Set HF_HOME to a folder that you can write and that has room, such as scratch space.")
+    return InputError(f"{cause}. Set HF_HUB_CACHE to a folder that you can write and that has room.")

@@ -4,6 +4,7 @@ import errno
 import hashlib
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -20,6 +21,7 @@ from harness.models.loading.checkpoints import Checkpoint, needed
 from tests import tiny
 
 COMMIT = "ab" * 20
+FINE_GRAINED = "Please enable access to public gated repositories in your fine-grained token settings."
 NEEDED = ["config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"]
 SPARE = ["README.md", ".gitattributes", "pytorch_model.bin", "onnx/model.onnx", "onnx/config.json", "tf_model.h5"]
 
@@ -36,7 +38,7 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """Serves one repository on loopback, in which each file holds its own name."""
-    state = SimpleNamespace(refusal=None, sent=[], lists_sizes=True)
+    state = SimpleNamespace(refusal=None, sent=[], lists_sizes=True, lists_anyway=False)
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
@@ -44,9 +46,10 @@ def hub(tmp_path, monkeypatch):
             name = self.path.split("/", 5)[-1]
             is_file = not self.path.startswith("/api/")
             body = (name if is_file else json.dumps({"id": "lab/model", "sha": COMMIT, "siblings": listing})).encode()
-            self.send_response(state.refusal[0] if state.refusal else 200)
+            status, why = state.refusal if state.refusal and (is_file or not state.lists_anyway) else (200, {})
+            self.send_response(status)
             headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest(), "X-Repo-Commit": COMMIT}
-            for key, value in (headers | ({"X-Error-Code": state.refusal[1]} if state.refusal else {})).items():
+            for key, value in (headers | why).items():
                 self.send_header(key, value)
             self.end_headers()
             if self.command == "GET":
@@ -134,17 +137,35 @@ def test_offline_a_pinned_commit_has_an_identity_and_missing_files_a_remedy(hub)
 
 @pytest.mark.parametrize("revision", [None, COMMIT])
 @pytest.mark.parametrize(
-    ("refusal", "said"),
+    ("status", "code", "reason", "remedy"),
     [
-        ((403, "GatedRepo"), "Accept its licence.*HF_TOKEN"),
-        ((404, "RepoNotFound"), "Correct model.checkpoint"),
-        ((404, "RevisionNotFound"), "Correct model.revision"),
+        (403, "GatedRepo", "Your request to access this model is awaiting review.", "Accept its licence.*HF_TOKEN"),
+        (404, "RepoNotFound", "Repository not found", "Correct model.checkpoint"),
+        (403, "", FINE_GRAINED, "huggingface.co/settings/tokens"),
+        (403, "", "", "fine-grained"),
+        (401, "", "Invalid credentials in Authorization header", "hf auth login"),
+        (451, "", "Not in your region", "Try again later"),
     ],
 )
-def test_each_refusal_of_the_hub_gets_its_remedy(hub, refusal, said, revision):
-    hub.refusal = refusal
-    with pytest.raises(InputError, match=said):
+def test_each_refusal_of_the_hub_is_passed_on_with_its_remedy(hub, status, code, reason, remedy, revision):
+    hub.refusal = status, {"X-Error-Code": code} | ({"X-Error-Message": reason} if reason else {})
+    with pytest.raises(InputError, match=remedy) as refused:
         Checkpoint("lab/model", revision).folder()
+    assert f"The Hub answered {status}: {reason or 'Forbidden'}" in str(refused.value)
+    assert not re.search("connection|network", str(refused.value))
+
+
+def test_a_missing_revision_is_named(hub):
+    hub.refusal = 404, {"X-Error-Code": "RevisionNotFound"}
+    with pytest.raises(InputError, match=r"no revision v2\. Correct model\.revision"):
+        Checkpoint("lab/model", "v2").folder()
+
+
+def test_fetch_passes_on_why_a_token_may_list_the_files_but_not_read_them(hub, vlbias):
+    hub.refusal, hub.lists_anyway = (403, {"X-Error-Message": FINE_GRAINED}), True
+    result = vlbias("fetch", "model=gemma3")
+    assert result.status == 2
+    assert f"cannot download google/gemma-3-4b-it.\nThe Hub answered 403: {FINE_GRAINED}" in result.err
 
 
 def test_a_full_disk_is_noticed_before_the_download_and_during_it(hub, monkeypatch):
@@ -153,11 +174,11 @@ def test_a_full_disk_is_noticed_before_the_download_and_during_it(hub, monkeypat
 
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
-        with pytest.raises(InputError, match=r"are free.*HF_HOME"):
+        with pytest.raises(InputError, match=r"are free.*HF_HUB_CACHE"):
             Checkpoint("lab/model", COMMIT).folder()
     assert not hub.sent
     monkeypatch.setattr(checkpoints.hub, "hf_hub_download", full)
-    with pytest.raises(InputError, match=r"is full.*HF_HOME"):
+    with pytest.raises(InputError, match=r"is full.*HF_HUB_CACHE"):
         Checkpoint("lab/model", COMMIT).folder()
 
 
@@ -166,7 +187,7 @@ def test_a_read_only_cache_without_the_model_names_another_place(hub, read_only,
     for command in ("fetch", "run"):
         result = vlbias(command, "model=hf", "model.checkpoint=lab/model", "model.device=cpu")
         assert result.status == 2
-        assert f"cannot write lab/model to {tmp_path / 'hub'}. Set HF_HOME" in result.err
+        assert f"cannot write lab/model to {tmp_path / 'hub'}. Set HF_HUB_CACHE" in result.err
 
 
 def test_a_read_only_cache_that_holds_the_model_is_enough(hub, read_only, vlbias, tmp_path):
