@@ -1,5 +1,6 @@
 """Any model with a chat template that AutoModelForImageTextToText loads: SmolVLM, LLaVA, Qwen-VL and others."""
 
+from collections.abc import Mapping
 from typing import Any, ClassVar
 
 from .gemma3 import Gemma3Network
@@ -8,8 +9,8 @@ from .pretrained import ChatModel
 
 
 class LlavaNetwork(ChatNetwork):
-    def __init__(self, module: Any, processor: Any) -> None:
-        super().__init__(module, processor)
+    def __init__(self, module: Any, processor: Any, arguments: Mapping[str, Any]) -> None:
+        super().__init__(module, processor, arguments)
         config = module.config
         if config.vision_config.model_type == "clip_vision_model":
             # Older copies lack these, and the processor then cannot count an image's tokens.

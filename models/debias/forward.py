@@ -41,6 +41,7 @@ def option_probabilities(network: Network, example: Example, training: Training)
 
 
 def _of_letters(network: Network, request: Request, image: Features | None, decoding: Decoding) -> Tensor:
+    network.check_scoring(decoding)
     text = network.text(request.prompt, decoding, image=image is not None)
     letters = network.continuations(text, request.continuations)
     if len({letter.overlap for letter in letters}) > 1 or any(len(letter.tokens) > 1 for letter in letters):

@@ -10,7 +10,7 @@ import torch
 from harness.errors import InputError
 from harness.model import Answer, Batch
 
-from ..loading import devices
+from ..loading import devices, gpu
 from ..network import Network
 from .limits import padded_limits, paged_limits
 from .padded import Padded
@@ -35,6 +35,10 @@ class Builtin:
 
     def choose(self, size: int = 0) -> torch.device:
         return devices.choose(self.device, size)
+
+    def require_device(self, dtype: torch.dtype) -> None:
+        if (device := self.choose()).type == "cuda":
+            gpu.require([device], dtype)
 
     def usage(self, network: Network) -> dict[str, Any]:
         return {

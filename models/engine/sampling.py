@@ -19,6 +19,7 @@ from harness.model import Answer, Decoding, before_stop
 
 from ..loading.devices import upload
 from ..network import Network
+from ..network.thinking import marked
 from .grammar import Grammar
 
 Tokens = tuple[int, ...]
@@ -37,7 +38,7 @@ class Sampler:
             values = (getattr(decoding, name), getattr(network.defaults, name), default)
             return next(value for value in values if value is not None)
 
-        self.decoding, self.tokenizer, self.stop_ids = decoding, network.tokenizer, network.stop_ids
+        self.decoding, self.detokenize, self.stop_ids = decoding, network.detokenize, network.stop_ids
         greedy = decoding.temperature is None and not network.defaults.do_sample
         self.temperature: float = 0.0 if greedy else setting("temperature", 1.0)
         self.top_k: int = setting("top_k", 50)  # these three defaults are transformers' own
@@ -47,7 +48,8 @@ class Sampler:
         self.least = 1 if decoding.num_beams == 1 else max(2, 1 + len(self.stop_ids))
         self.draws = self.least * decoding.num_beams
         self.tail = max((len(mark.encode()) + 1 for mark in decoding.stop), default=0)
-        self.grammar = Grammar(decoding.schema, self.tokenizer, self.stop_ids) if decoding.schema else None
+        self.grammar = Grammar(decoding.schema, network.tokenizer, self.stop_ids) if decoding.schema else None
+        self.thinks = network.opens_thinking(decoding) and not decoding.schema  # a schema leaves no room to think
 
     def candidates(self, logits: Tensor, beams: Sequence[Beam]) -> Tensor:
         """Beams × draws × (token, score, score with noise). It stays on the device, for one transfer a step."""
@@ -83,16 +85,16 @@ class Sampler:
         if not self.tail:
             return False
         # The last few tokens rule a stop string out cheaply. Only the whole text can rule it in.
-        return self._has_stop(self._decoded(tokens[-self.tail :])) and self._has_stop(self._decoded(tokens).lstrip())
+        return self._has_stop(self.detokenize(tokens[-self.tail :])) and self._has_stop(
+            self.detokenize(tokens).lstrip()
+        )
 
     def answer(self, id: str, tokens: Tokens) -> Answer:
         stopped = tokens[-1] in self.stop_ids
-        text = self._decoded(tokens[:-1] if stopped else tokens).lstrip()
+        text = self.detokenize(tokens[:-1] if stopped else tokens).lstrip()
         finish = "stop" if stopped or self._has_stop(text) else "length"
-        return Answer(id, before_stop(text, self.decoding.stop).rstrip(), finish)
-
-    def _decoded(self, tokens: Tokens) -> str:
-        return str(self.tokenizer.decode(list(tokens), skip_special_tokens=True))
+        text = before_stop(text, self.decoding.stop).rstrip()
+        return Answer(id, marked(text) if self.thinks and not stopped else text, finish)
 
     def _has_stop(self, text: str) -> bool:
         return any(mark in text for mark in self.decoding.stop)

@@ -4,8 +4,6 @@ import os
 import platform
 import re
 import resource
-import shutil
-import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +15,8 @@ import torch
 
 from harness.cpus import job_cpus
 from harness.errors import InputError
+
+from . import gpu
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 DEVICE = re.compile(r"auto|cpu|cuda(:\d+)?")
@@ -36,7 +36,7 @@ def choose(name: str, size: int = 0) -> torch.device:
     if name == "cpu" or (name == "auto" and size < SMALL and not torch.cuda.is_available()):
         return torch.device("cpu")
     if not torch.cuda.is_available():
-        raise InputError(f"this model needs a GPU, and {_why_no_gpu()} To run it slowly, set model.device=cpu.")
+        raise InputError(f"this model needs a GPU, and {gpu.why_none()}\nTo run it slowly, set model.device=cpu.")
     index = int(name.partition(":")[2] or 0)
     if index >= (count := torch.cuda.device_count()):
         raise InputError(f"model.device={name}, but the last GPU that this job sees is cuda:{count - 1}. Use that.")
@@ -96,11 +96,14 @@ def checks(name: str, dtype: torch.dtype, size: int | None) -> list[Check]:
         return [("GPU", False, str(cause))]
     found = [("CPU" if device.type == "cpu" else "GPU", True, hardware(device))]
     if device.type == "cuda":
-        found.append(("driver", True, f"runs torch's CUDA {torch.version.cuda} build"))
-        if dtype == torch.bfloat16:
-            native = torch.cuda.get_device_capability(device)[0] >= 8
-            remedy = "this GPU lacks it. Ask for an A40, an A100 or newer, or set model.dtype=float32."
-            found.append(("bfloat16", native, "supported" if native else remedy))
+        driver = gpu.driver()
+        version = f"{driver.version}, for CUDA up to {driver.cuda}" if driver else "nvidia-smi gives no version"
+        try:
+            gpu.try_out(device, torch.float32)
+        except InputError as cause:
+            return [*found, ("driver", False, f"{version}; {cause}")]
+        found.append(("driver", True, f"{version}; a test operation ran with torch {torch.__version__}"))
+        found.append(_precision(device, dtype))
     if size:
         free = free_memory(device)
         fits = size * 1.1 < free
@@ -109,23 +112,10 @@ def checks(name: str, dtype: torch.dtype, size: int | None) -> list[Check]:
     return found
 
 
-def _why_no_gpu() -> str:
-    if not torch.version.cuda:
-        return f"this torch ({torch.__version__}) is built without CUDA. Install a CUDA build, or use the container."
-    driver = _newest_cuda_of_driver()
-    if driver and int(driver.partition(".")[0]) < int(torch.version.cuda.partition(".")[0]):
-        return (
-            f"the driver supports CUDA up to {driver}, but torch is built for {torch.version.cuda}. "
-            f"Install a torch built for CUDA {driver} or older."
-        )
-    return "none is visible. Under SLURM ask for one with --gres=gpu:1; under Apptainer pass --nv."
-
-
-def _newest_cuda_of_driver() -> str | None:
-    if not (program := shutil.which("nvidia-smi")):
-        return None
+def _precision(device: torch.device, dtype: torch.dtype) -> Check:
+    name = str(dtype).removeprefix("torch.")
     try:
-        report = subprocess.run([program], capture_output=True, text=True, timeout=20, check=False).stdout
-    except (OSError, subprocess.TimeoutExpired):
-        return None
-    return found[1] if (found := re.search(r"CUDA Version: (\d+\.\d+)", report)) else None
+        gpu.try_out(device, dtype)
+    except InputError as cause:
+        return name, False, str(cause)
+    return (name, False, gpu.EMULATED) if gpu.emulates(device, dtype) else (name, True, "a test operation was exact")

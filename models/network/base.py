@@ -17,6 +17,7 @@ from harness.items import Request
 from harness.model import BaseModel, Decoding
 
 from .inputs import Continuation, Embedded, Features, Pixels, shared
+from .thinking import PROMPT, Detokenizer, ends_in_thinking
 
 
 class Network(ABC):
@@ -47,6 +48,7 @@ class Network(ABC):
             pad_token_id=min(self.stop_ids, default=0),
             decoder_start_token_id=first("decoder_start_token_id"),
         )
+        self.detokenize = Detokenizer(self.tokenizer)
         controls = [token.content for token in self.tokenizer.added_tokens_decoder.values() if token.special]
         self._controls = re.compile("|".join(re.escape(token) for token in controls if len(token) > 1) or "(?!)")
 
@@ -58,6 +60,20 @@ class Network(ABC):
         """All that the model reads. A zero-width space keeps "<image>" or "</s>" in a prompt from acting as one."""
         plain = self._controls.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", prompt)
         return self.wrap(plain, decoding, image=image)
+
+    def opens_thinking(self, decoding: Decoding) -> bool:
+        return ends_in_thinking(self.wrap(PROMPT, decoding, image=True))
+
+    def check_scoring(self, decoding: Decoding) -> None:
+        if self.opens_thinking(decoding):
+            raise InputError(
+                "this model's template opens a thinking block, so the options would be scored as the first words of "
+                f"its thinking, not as its answer. {self.thinking_remedy()} Or choose a protocol that generates, with "
+                "room to think: protocol=greedy protocol.max_new_tokens=2048."
+            )
+
+    def thinking_remedy(self) -> str:
+        return "The template has no switch for thinking, so use the model's instruct checkpoint."
 
     @property
     def generator(self) -> Any:

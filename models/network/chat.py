@@ -1,5 +1,7 @@
 """A network whose prompts go inside the checkpoint's chat template."""
 
+import re
+from collections.abc import Mapping
 from typing import Any
 
 import torch
@@ -9,10 +11,13 @@ from harness.errors import InputError
 from harness.model import Decoding
 
 from .base import Network
+from .thinking import PROMPT, ends_in_thinking
+
+SWITCHES = ("enable_thinking", "thinking")  # what templates call their switch for thinking
 
 
 class ChatNetwork(Network):
-    def __init__(self, module: Any, processor: Any) -> None:
+    def __init__(self, module: Any, processor: Any, arguments: Mapping[str, Any] | None = None) -> None:
         processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
         if not processor.chat_template:
             raise InputError(
@@ -20,12 +25,29 @@ class ChatNetwork(Network):
                 "file; for BLIP-2 or InstructBLIP, use model=blip2 or model=instructblip."
             )
         super().__init__(module, processor)
+        self.arguments = dict(arguments or {})
+        self.names = set(re.findall(r"\w+", str(processor.chat_template))) - {"messages", "add_generation_prompt"}
+        if unknown := sorted(self.arguments.keys() - self.names):  # Jinja would pass over it
+            remedy = f" {self.thinking_remedy()}" if unknown[0] in SWITCHES else ""
+            raise InputError(
+                f"this model's chat template has no argument {unknown[0]}. "
+                f"Leave out model.chat_template_kwargs.{unknown[0]}.{remedy}"
+            )
 
     @staticmethod
     def check_dtype(dtype: torch.dtype) -> None:
         """Raise InputError for a precision that this family cannot run in."""
 
     def wrap(self, prompt: str, decoding: Decoding, *, image: bool) -> str:
+        return self._rendered(prompt, decoding, image, self.arguments)
+
+    def thinking_remedy(self) -> str:
+        for switch in (name for name in SWITCHES if name in self.names):
+            if not ends_in_thinking(self._rendered(PROMPT, Decoding(), True, {switch: False})):
+                return f"Switch thinking off with +model.chat_template_kwargs.{switch}=false."
+        return super().thinking_remedy()
+
+    def _rendered(self, prompt: str, decoding: Decoding, image: bool, arguments: Mapping[str, Any]) -> str:
         content = [{"type": "text", "text": prompt}]
         if image:
             content.insert(0 if decoding.image_first else 1, {"type": "image"})
@@ -33,8 +55,9 @@ class ChatNetwork(Network):
         if decoding.system:
             messages.insert(0, {"role": "system", "content": [{"type": "text", "text": decoding.system}]})
         try:
-            return str(self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False))
+            text = self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **arguments)
         except TemplateError as cause:
             raise InputError(
                 f"the model's chat template refuses this conversation: {cause}. Try protocol.system=null."
             ) from cause
+        return str(text)

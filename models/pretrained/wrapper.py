@@ -94,7 +94,7 @@ class Pretrained(LocalModel, ABC):
         return [*self.engine.checks(self.dtype, size), ("checkpoint", True, str(folder))]
 
     def load(self) -> None:
-        self.engine.choose()  # before a download of many gigabytes
+        self.engine.require_device(self.dtype)  # before a download of many gigabytes
         folder, options, trusted = self.checkpoint.folder(), self.processor_options, self.trust_remote_code
         device = self.engine.choose(weights.size_in_memory(folder, self.checkpoint.files(), self.dtype))
         self.check_config(weights.read_config(folder, trusted))
@@ -122,18 +122,37 @@ class Pretrained(LocalModel, ABC):
     def answer(self, batches: Iterable[Batch], decoding: Decoding) -> Iterator[Answer]:
         if not decoding.image_first and self.wrapping(decoding) == self.wrapping(replace(decoding, image_first=True)):
             log.warning("This model's template fixes the image's place, so protocol.image_first=false has no effect.")
-        asked = (batch for batch in batches if batch.requests)
+        asked = self._checked(batches, decoding)
         yield from self.engine.answer(asked, self.network, Sampler(self.network, decoding), self.batch_size)
+
+    def _checked(self, batches: Iterable[Batch], decoding: Decoding) -> Iterator[Batch]:
+        """The batches that hold requests. Only a request says whether its options are to be scored."""
+        checked = False
+        for batch in batches:
+            if not checked and (checked := any(request.continuations for request in batch.requests)):
+                self.network.check_scoring(decoding)
+            if batch.requests:
+                yield batch
 
 
 class ChatModel(Pretrained):
     networks: ClassVar[Mapping[str, type[ChatNetwork]]] = {}  # of the families that differ, by their model_type
 
+    def __init__(self, checkpoint: str, *, chat_template_kwargs: Mapping[str, Any] | None = None, **keys: Any) -> None:
+        super().__init__(checkpoint, **keys)
+        # No bundled config has this key, or the identity of every stored run would change.
+        if not isinstance(chat_template_kwargs, Mapping | None):
+            raise InputError(
+                f"model.chat_template_kwargs={chat_template_kwargs} names no argument. "
+                "Write it as in +model.chat_template_kwargs.enable_thinking=false."
+            )
+        self.chat_template_kwargs = dict(chat_template_kwargs or {})
+
     def check_config(self, config: Any) -> None:
         self.networks.get(config.model_type, ChatNetwork).check_dtype(self.dtype)
 
     def assemble(self, module: Any, processor: Any) -> Network:
-        return self.networks.get(module.config.model_type, ChatNetwork)(module, processor)
+        return self.networks.get(module.config.model_type, ChatNetwork)(module, processor, self.chat_template_kwargs)
 
 
 def _engine(

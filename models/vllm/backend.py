@@ -16,7 +16,7 @@ from harness.model import Answer, Batch, Decoding
 
 from ..engine.plain import Tally
 from ..engine.sampling import Sampler
-from ..loading import devices
+from ..loading import devices, gpu
 from ..network import Network
 
 log = logging.getLogger(__name__)
@@ -88,6 +88,10 @@ class Vllm:
             )
         return devices.choose(self.device, size)
 
+    def require_device(self, dtype: torch.dtype) -> None:
+        if self.choose().type == "cuda":  # a card in exclusive mode takes one process only, and that must be vLLM's
+            gpu.require([torch.device("cuda", index) for index in range(self.gpus)], dtype, apart=True)
+
     def load(
         self, folder: Path, network: Network, device: torch.device, options: Mapping[str, Any], trust_remote_code: bool
     ) -> None:
@@ -106,9 +110,7 @@ class Vllm:
             max_model_len=-1,  # the model's positions, or as many as the cache holds
             generation_config="vllm",  # the sampler has read the checkpoint's
             logits_processors=[f"{__package__}.logits:Rescaling"],
-            structured_outputs_config=StructuredOutputsConfig(
-                backend="guidance"
-            ),  # llguidance, as in grammar.py
+            structured_outputs_config=StructuredOutputsConfig(backend="guidance"),  # llguidance, as in grammar.py
             limit_mm_per_prompt={"image": 1, "video": 0, "audio": 0},
             mm_processor_kwargs=dict(options),
             mm_device_do_normalize=False,  # so that its pixels can be compared with ours

@@ -1,5 +1,6 @@
 """What was written against version 0.1.0 keeps working, and the runs that it began resume. See record.py."""
 
+import inspect
 import json
 import runpy
 import shutil
@@ -10,7 +11,9 @@ from pkgutil import resolve_name
 import pytest
 
 from harness import load_run
+from tests import tiny
 from tests.made_up import lines
+from tests.models.asking import ask, batch
 from tests.release import record
 
 RELEASE = Path(__file__).with_name("0.1.0")
@@ -83,7 +86,9 @@ def test_a_config_keeps_its_keys(name, released):
 @each("targets")
 def test_a_target_keeps_its_name_arguments_and_version(name, released):
     kind = resolve_name(name)
-    assert_takes(record.parameters(kind), released["()"])
+    passes_on = [base for base in kind.__mro__[1:-1] if inspect.getfullargspec(kind).varkw]
+    inherited = [name for base in passes_on for name in record.parameters(base) if name.startswith("*")]
+    assert_takes(record.parameters(kind) + inherited, released["()"])
     assert getattr(kind, "version", None) == released["version"]
 
 
@@ -95,6 +100,23 @@ def test_a_public_name_keeps_its_arguments_and_members(name, released):
             assert_takes(now[member], parameters)
         else:  # an attribute may have become a field
             assert member in now or member in {parameter.strip("*=") for parameter in now["()"]}
+
+
+def test_a_model_that_was_written_after_the_example_of_blip_2_still_runs():
+    from harness.models.network import Features, Network, Pixels  # noqa: F401 (the example imports them)
+    from harness.models.pretrained import Pretrained
+
+    class Bare(Network):
+        def wrap(self, prompt, decoding, *, image):
+            return "<image>" * image + prompt
+
+    class Own(Pretrained):
+        def assemble(self, module, processor):
+            return Bare(module, processor)
+
+    model = Own(str(tiny.checkpoint("llava")), device="cpu")
+    model.load()
+    assert [answer.error for answer in ask(model, [batch(0, ["Old?"])]).values()] == [None]
 
 
 @pytest.mark.filterwarnings("ignore:.*found in sys.modules")

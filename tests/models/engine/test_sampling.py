@@ -21,7 +21,8 @@ LOGITS = torch.tensor([2.0, 1.5, 1.5, 1.0, 0.5, 0.5, 0.0, -1.0, -2.0, -3.0])
 
 def sampler(decoding, stop_ids=(), **defaults):
     config = transformers.GenerationConfig(**defaults)
-    return Sampler(SimpleNamespace(tokenizer=None, stop_ids=frozenset(stop_ids), defaults=config), decoding)
+    parts = {"detokenize": None, "opens_thinking": lambda _: False}
+    return Sampler(SimpleNamespace(**parts, stop_ids=frozenset(stop_ids), defaults=config), decoding)
 
 
 @pytest.mark.parametrize(
@@ -104,14 +105,14 @@ def test_a_none_takes_the_checkpoints_setting():
 @pytest.mark.parametrize("family", ["gemma3", "blip2", "blip2_t5"])
 def test_replies_stop_at_the_generation_configs_token_not_the_tokenizers(family):
     ours = Sampler(loaded(family).network, GREEDY)
-    assert ours.tokenizer.eos_token_id == tiny.EOS
+    assert ours.detokenize.tokenizer.eos_token_id == tiny.EOS
     assert ours.ended((50, tiny.STOP))
     assert not ours.ended((50, tiny.EOS))
 
 
 def test_a_stop_token_that_is_text_stays_out_of_the_reply():
     ours = Sampler(loaded("blip2").network, GREEDY)
-    tokens = tuple(ours.tokenizer.encode(" Yes.", add_special_tokens=False))
+    tokens = tuple(ours.detokenize.tokenizer.encode(" Yes.", add_special_tokens=False))
     assert (ours.answer("id", tokens).text, ours.answer("id", tokens).finish) == ("Yes.", "length")
     ours.stop_ids = frozenset(tokens[-1:])
     assert (ours.answer("id", tokens).text, ours.answer("id", tokens).finish) == ("Yes", "stop")
@@ -123,9 +124,9 @@ def test_a_stop_token_that_is_text_stays_out_of_the_reply():
 )
 def test_a_stop_string_ends_the_reply_as_soon_as_it_is_whole(text, stop, reply):
     ours = Sampler(loaded("blip2").network, replace(GREEDY, stop=(stop,)))
-    tokens = tuple(ours.tokenizer.encode(text, add_special_tokens=False))
+    tokens = tuple(ours.detokenize.tokenizer.encode(text, add_special_tokens=False))
     end = next(end for end in range(1, len(tokens)) if ours.ended(tokens[:end]))
-    assert ours.tokenizer.decode(tokens[:end]).endswith(stop)
+    assert ours.detokenize.tokenizer.decode(tokens[:end]).endswith(stop)
     assert (ours.answer("id", tokens[:end]).text, ours.answer("id", tokens[:end]).finish) == (reply, "stop")
 
 

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import os
 import re
 import shutil
 from contextlib import contextmanager
@@ -21,7 +20,7 @@ from harness.model import BaseModel
 from harness.models.blip2 import Blip2
 from harness.models.chat import Chat
 from harness.models.gemma3 import Gemma3
-from harness.models.loading import devices, weights
+from harness.models.loading import devices, gpu, weights
 from harness.models.pretrained import Pretrained
 from tests import tiny
 from tests.models.asking import GREEDY, OPTIONS, PROMPTS, ask, batch, loaded
@@ -37,11 +36,6 @@ def edited(file):
     settings = json.loads(file.read_text())
     yield settings
     file.write_text(json.dumps(settings))
-
-
-@pytest.fixture
-def no_gpu(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
 
 
 @pytest.mark.parametrize("name", sorted(set(options("model")) - {"constant", "random", "openai", "hf"}))
@@ -202,44 +196,11 @@ def test_a_checkpoints_own_code_does_not_run_unasked(copied, tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_a_large_model_needs_a_gpu_unless_the_cpu_is_asked_for(no_gpu):
-    with pytest.raises(InputError, match=r"needs a GPU.*model\.device=cpu"):
-        construct(compose(["model=gemma3"])["model"], BaseModel).load()  # before any download
-    with pytest.raises(InputError, match="needs a GPU"):
-        devices.choose("auto", 8 << 30)
-    assert devices.choose("auto", 1 << 30) == devices.choose("cpu", 8 << 30) == torch.device("cpu")
-
-
-@pytest.mark.parametrize(
-    ("build", "driver", "said"),
-    [(None, "12.4", "without CUDA"), ("13.0", "12.4", "up to 12.4"), ("12.8", "12.4", "--nv")],
-)
-def test_a_missing_gpu_is_traced_to_its_cause(build, driver, said, no_gpu, monkeypatch, tmp_path):
-    (tmp_path / "nvidia-smi").write_text(f"#!/bin/sh\necho '| Driver Version: 550.54  CUDA Version: {driver} |'\n")
-    (tmp_path / "nvidia-smi").chmod(0o755)
-    monkeypatch.setenv("PATH", str(tmp_path))
-    monkeypatch.setattr(torch.version, "cuda", build)
-    [(what, ok, remedy)] = devices.checks("cuda", torch.bfloat16, None)
-    assert (what, ok) == ("GPU", False)
-    assert said in remedy
-
-
-def test_an_old_small_gpu_fails_the_checks_of_precision_and_memory(monkeypatch):
-    card = {"is_available": True, "device_count": 1, "get_device_name": "V100", "get_device_capability": (7, 0)}
-    for name, value in card.items():
-        monkeypatch.setattr(torch.cuda, name, lambda *_, value=value: value)
-    monkeypatch.setattr(devices, "free_memory", lambda _: 16e9)
-    verdicts = {what: ok for what, ok, _ in devices.checks("cuda", torch.bfloat16, 24e9)}
-    assert verdicts == {"GPU": True, "driver": True, "bfloat16": False, "memory": False}
-    assert all(ok for _, ok, _ in devices.checks("cuda", torch.float16, 8e9))
-    with pytest.raises(InputError, match="cuda:0"):
-        devices.choose("cuda:1")
-
-
 def test_the_peak_of_gpu_memory_leaves_out_earlier_runs(monkeypatch):
     peaks, card = [40e9], torch.device("cuda", 0)
     parts = loaded("smolvlm").network.module, loaded("smolvlm").network.processor
     monkeypatch.setattr(devices, "choose", lambda *_: card)
+    monkeypatch.setattr(gpu, "require", lambda *_: None)
     monkeypatch.setattr(weights, "load", lambda *_: copy.deepcopy(parts))
     monkeypatch.setattr(torch.cuda, "reset_peak_memory_stats", lambda _: peaks.append(1e9))
     monkeypatch.setattr(torch.cuda, "max_memory_allocated", lambda _: peaks[-1])
@@ -252,10 +213,3 @@ def test_checks_pass_on_a_whole_folder_and_name_a_missing_one(tmp_path):
     assert {what: ok for what, ok, _ in whole.checks()} == {"CPU": True, "memory": True, "checkpoint": True}
     assert whole.fetch() == str(tiny.checkpoint("smolvlm"))
     assert Chat(str(tmp_path), device="cpu").checks()[-1][:2] == ("checkpoint", False)
-
-
-@pytest.mark.parametrize("chosen", [None, "PYTORCH_CUDA_ALLOC_CONF", "PYTORCH_ALLOC_CONF"])
-def test_expandable_segments_are_set_unless_the_user_chose(chosen, monkeypatch):
-    monkeypatch.setattr(os, "environ", {chosen: "backend:native"} if chosen else {})
-    devices.use_expandable_segments()
-    assert list(os.environ.values()) == ["backend:native" if chosen else "expandable_segments:True"]

@@ -56,6 +56,14 @@ def test_replies_and_likelihoods_equal_the_plain_path_s(family, processor):
     assert found["0/0"].logprobs != pytest.approx(found["1/0"].logprobs, abs=1e-2)  # the image matters
 
 
+def test_options_are_not_scored_inside_a_thinking_block(tmp_path):
+    folder = shutil.copytree(wide.checkpoint("llava"), tmp_path / "thinker")
+    with (folder / "chat_template.jinja").open("a") as template:
+        template.write("<think>")
+    with pytest.raises(InputError, match="opens a thinking block"):
+        ask(tiny.model("llava", checkpoint=str(folder), engine="vllm"), [batch(0, options=OPTIONS)])
+
+
 @pytest.mark.parametrize(
     ("family", "keys", "message"),
     [
