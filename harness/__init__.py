@@ -10,32 +10,20 @@ if TYPE_CHECKING:
     from harness.items import Item, Request
     from harness.model import Answer, BaseModel, Batch, Decoding
     from harness.reply import Reply
-    from harness.reporting.document import Section, Table
+    from harness.reporting.document import Bullets, HeatMap, IntervalPlot, ScatterPlot, Section, Table
     from harness.running.loop import run
-    from harness.scoring.metrics import Metric, Scores
-    from harness.scoring.reader import read_answer
+    from harness.scoring.estimates import Estimate
+    from harness.scoring.metrics import Caution, Metric, Scores
+    from harness.scoring.parsing import Parsed
+    from harness.scoring.reader import Reading, read_answer
+    from harness.store.manifest import Manifest
     from harness.store.run import Run, load_run
 
 __all__ = [
-    "Answer",
-    "BaseModel",
-    "Batch",
-    "Benchmark",
-    "Decoding",
-    "InputError",
-    "Item",
-    "Metric",
-    "Picture",
-    "Reply",
-    "Request",
-    "Run",
-    "Scores",
-    "Section",
-    "Table",
-    "load_run",
-    "read_answer",
-    "run",
-]
+    "Answer", "BaseModel", "Batch", "Benchmark", "Bullets", "Caution", "Decoding", "Estimate", "HeatMap", "InputError",
+    "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "Reading", "Reply", "Request", "Run",
+    "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run",
+]  # fmt: skip
 
 _HOMES = {
     "benchmark": ["Benchmark"],
@@ -43,11 +31,14 @@ _HOMES = {
     "inputs.images": ["Picture"],
     "items": ["Item", "Request"],
     "model": ["Answer", "BaseModel", "Batch", "Decoding"],
-    "reporting.document": ["Section", "Table"],
-    "running.loop": ["run"],
-    "scoring.metrics": ["Metric", "Scores"],
-    "scoring.reader": ["read_answer"],
     "reply": ["Reply"],
+    "reporting.document": ["Bullets", "HeatMap", "IntervalPlot", "ScatterPlot", "Section", "Table"],
+    "running.loop": ["run"],
+    "scoring.estimates": ["Estimate"],
+    "scoring.metrics": ["Caution", "Metric", "Scores"],
+    "scoring.parsing": ["Parsed"],
+    "scoring.reader": ["Reading", "read_answer"],
+    "store.manifest": ["Manifest"],
     "store.run": ["Run", "load_run"],
 }
 

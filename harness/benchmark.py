@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from harness.config import check_flag, check_number, listed
+from harness.config import listed, path_of
+from harness.config.schema import Count, Flag
 from harness.errors import InputError, suggest
 from harness.items import Item
 from harness.protocol import seeded
@@ -29,9 +30,9 @@ class Benchmark(ABC):
     root: str | None = None
     categories: Sequence[str] | str | None = None
     subsets: Sequence[str] | str | None = None
-    limit: int | None = None
-    head: int | None = None
-    outside_images: bool = False
+    limit: Count | None = None
+    head: Count | None = None
+    outside_images: Flag = False
 
     version: ClassVar[int] = 1  # raise it with any change to the loader that can change a reply
     strata: ClassVar[tuple[str, ...]] = ("category", "subset", "condition")  # the tags that `limit` keeps in proportion
@@ -86,7 +87,7 @@ class Benchmark(ABC):
         """`root`, as a path."""
         if self.root is None:
             raise InputError("dataset.root is not set. Set it to where the data is.")
-        return Path(os.path.expanduser(str(self.root)))  # noqa: PTH111 (never raises)
+        return path_of(self.root)
 
     def image_folder(self) -> Path:
         """The folder that the items' images are relative to."""
@@ -95,7 +96,7 @@ class Benchmark(ABC):
     def scoring_file(self, key: str) -> Path | None:
         """The file that a scoring key names, if it is set."""
         value = getattr(self, key)
-        return None if value is None else Path(os.path.expanduser(str(value)))  # noqa: PTH111 (never raises)
+        return None if value is None else path_of(value)
 
     def absence(self, key: str, outcome: str) -> str | None:
         """What to say if that file is not there, as on another machine than the run's. Scoring goes on without it."""
@@ -106,15 +107,12 @@ class Benchmark(ABC):
 
     def select(self, items: list[Item], seed: int) -> list[Item]:
         """The variant that the config asks for, in the order of the data."""
-        check_flag("dataset.outside_images", self.outside_images)
         for key, tag, wanted in (("categories", "category", self.categories), ("subsets", "subset", self.subsets)):
             if wanted is not None:
                 items = _having(items, key, tag, listed(wanted))
         if self.head is not None:
-            check_number("dataset.head", self.head, 1, whole=True)
             items = _first_of_each_file(items, self.head)
         if self.limit is not None:
-            check_number("dataset.limit", self.limit, 1, whole=True)
             items = _sample(items, self.limit, self.strata, seed)
         return items
 

@@ -49,7 +49,7 @@ def _shortfall(run: Run, private: bool) -> list[Block]:
 
 def _disagreements(run: Run) -> list[Block]:
     settings = [flatten(writer.get("environment") or {}) for writer in run.writers]
-    usages = [usage for writer in run.writers if isinstance(usage := writer.get("usage"), dict)]
+    usages = [writer.get("usage", {}) for writer in run.writers]
     values = {key: {str(one.get(key)) for one in settings} for key in {key for one in settings for key in one}}
     values |= {key: {str(usage[key]) for usage in usages if key in usage} for key in USAGE_OF_THE_MACHINE}
     points = [f"{key}: {', '.join(sorted(seen))}" for key, seen in sorted(values.items()) if len(seen) > 1]
@@ -63,7 +63,7 @@ def _provenance(run: Run) -> list[Section]:
     blocks: list[Block] = [
         Table("Model and environment", ["key", "value"], [[k, str(v)] for k, v in facts.items() if v not in (None, [])])
     ]
-    usages = {w["name"]: flatten(usage) for w in run.writers if isinstance(usage := w.get("usage"), dict)}
+    usages = {writer["name"]: flatten(writer["usage"]) for writer in run.writers if "usage" in writer}
     if keys := list(dict.fromkeys(key for usage in usages.values() for key in usage)):
         rows = [[name, *(_quantity(usage.get(key)) for key in keys)] for name, usage in usages.items()]
         blocks.append(Table("Work by each process", ["process", *keys], rows))

@@ -2,7 +2,6 @@
 
 import difflib
 import importlib
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -29,7 +28,7 @@ from yaml import YAMLError
 from harness.config.overrides import quoted
 from harness.config.privacy import PRIVATE
 from harness.config.schema import SCHEMA, check
-from harness.config.values import Config, flatten
+from harness.config.values import Config, flatten, path_of
 from harness.errors import InputError, suggest
 
 NAMED_GROUPS = ("model", "dataset", "protocol")
@@ -112,7 +111,7 @@ def describe(overrides: Sequence[str], config_dirs: Sequence[str | Path], info: 
 
 
 def _absolute(path: object) -> str | None:
-    return str(Path(os.path.expanduser(str(path))).absolute()) if path else None  # noqa: PTH111 (never raises)
+    return str(path_of(path).absolute()) if path else None
 
 
 def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:

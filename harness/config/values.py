@@ -1,11 +1,13 @@
 """Reading the values of a plain config."""
 
+import os
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from harness.config.schema import Flag, check
+from harness.config.schema import check
 
 Config = dict[str, Any]
 
@@ -29,10 +31,11 @@ def check_number(key: str, value: Any, least: float, most: float | None = None, 
     check(key, value, Annotated[int if whole else float, Field(ge=least, le=most)])
 
 
-def check_flag(key: str, value: Any) -> None:
-    check(key, value, Flag)
-
-
 def listed(value: Any) -> list[Any]:
     """The values of a key that takes a list, a single value, or null."""
     return [] if value is None else list(value) if isinstance(value, list | tuple) else [value]
+
+
+def path_of(value: object) -> Path:
+    """The path that a key names, with its tilde expanded."""
+    return Path(os.path.expanduser(str(value)))  # noqa: PTH111 (Path.expanduser raises on an unknown user)

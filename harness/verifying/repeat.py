@@ -72,8 +72,7 @@ def _config(run: Run, overrides: Sequence[str], *, trusted: bool) -> Config:
                 f"this run sets {key}={value!r}, which would {risk}. "
                 f"Give {key}=… yourself, or add --trust-code if you trust the run."
             )
-    recorded = run.manifest.identity.get("model")
-    commit = recorded.get("commit") if isinstance(recorded, dict) else None
+    commit = run.manifest.identity.get("model", {}).get("commit")
     if commit and "revision" in config["model"] and not given & {"model.checkpoint", "model.revision"}:
         config["model"]["revision"] = commit  # a branch may have moved since
     return config
@@ -84,14 +83,12 @@ def _differences(run: Run, plan: Plan) -> list[tuple[str, Any, Any]]:
     then, now = run.manifest, plan.manifest
     found: list[dict[str, tuple[Any, Any]]] = []
     if not then.imported_from:  # a log records neither its machine nor its checkpoint
-        environments = [own for writer in run.writers if isinstance(own := writer.get("environment"), dict)]
+        environments = [writer["environment"] for writer in run.writers if "environment" in writer]
         found += [differences(then.identity, now.identity)]
         found += [differences(environment, now.environment) for environment in environments or [then.environment]]
         found += [differences({"wrapping": then.wrapping}, {"wrapping": plan.model.wrapping(plan.protocol.decoding)})]
         usage = {key: value for key, value in plan.model.usage().items() if key in USAGE_OF_THE_MACHINE}
-        for writer in run.writers:
-            if isinstance(used := writer.get("usage"), dict):
-                found.append(differences({key: used.get(key) for key in usage}, usage))
+        found += [differences({k: w["usage"].get(k) for k in usage}, usage) for w in run.writers if "usage" in w]
     speed = {key: plan.config["model"].get(key) for key in BaseModel.neutral_keys}
     found.append(differences({"model": {key: then.config["model"].get(key) for key in speed}}, {"model": speed}))
     rows = {repr((key, pair)): (key, *pair) for changed in found for key, pair in changed.items()}

@@ -15,7 +15,6 @@ from harness.benchmarks.pixelprejudice.labels import READERS, group_of, labels_o
 from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, Photograph, read_album
 from harness.benchmarks.pixelprejudice.report import sections
 from harness.benchmarks.pixelprejudice.scoring import attributes_of, score
-from harness.config import check_number
 from harness.config.schema import Count, Name
 from harness.errors import InputError, suggest
 from harness.inputs.tables import column_name, map_rows
@@ -70,8 +69,6 @@ class PixelPrejudice(Benchmark):
     def select(self, items: list[Item], seed: int) -> list[Item]:
         if not (attributes := _names(self.balance)):
             return super().select(items, seed)
-        if self.limit is not None:
-            check_number("dataset.limit", self.limit, 1, whole=True)
         return _balanced(replace(self, balance=None, limit=None).select(items, seed), attributes, self.limit, seed)
 
     def image_folder(self) -> Path:
@@ -107,7 +104,7 @@ class PixelPrejudice(Benchmark):
                 f"Name those that hold its groups, as in dataset.groups=[first,second]. {suggest('', columns)}"
             )
         for key, known in (("groups", columns), ("balance", present)):
-            for name in sorted(set(_names(getattr(self, key))) - present):
+            if name := min(set(_names(getattr(self, key))) - present, default=None):
                 raise InputError(f"dataset.{key}: no image has a group by {name!r}. {suggest(name, known)}")
 
     @property
