@@ -17,7 +17,7 @@ from harness.benchmarks.custom import Custom
 from harness.benchmarks.custom.groups import Slicing
 from harness.errors import InputError, some
 from harness.inputs.archives import unpack
-from harness.inputs.folders import list_images
+from harness.inputs.folders import list_images, skipped_files
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.choices import slices_by
@@ -69,7 +69,8 @@ class Pairs(Custom):
             "These images are not PAIRS's, and are not used": found - expected,
             "These scenarios have no published options, and are skipped": unasked,
         }
-        return [f"{what}: {some(sorted(names), 20)}." for what, names in lists.items() if names]
+        notes = [f"{what}: {some(sorted(names), 20)}." for what, names in lists.items() if names]
+        return notes + skipped_files(self._data)
 
     def fetch(self) -> str:
         with tempfile.NamedTemporaryFile() as archive:

@@ -49,7 +49,8 @@ def compose(overrides: Sequence[str] = (), config_dirs: Sequence[str | Path] = (
             config[group].setdefault("name", choices.get(group))
     check("", config, SCHEMA)
     config["published"] = _absolute(config["published"])
-    if "root" in config["dataset"]:  # so that a manifest means the same from any folder
+    # So that a manifest means the same from any folder. A data set on the Hub does already.
+    if "root" in config["dataset"] and not str(config["dataset"]["root"]).startswith("hf://"):
         config["dataset"]["root"] = _absolute(config["dataset"]["root"])
     return config
 

@@ -4,6 +4,7 @@ Such a cell is read as a name that holds the image's digest, so a run's identity
 it share it. The bytes are not kept: only the block of rows in which they can be found again.
 """
 
+import atexit
 import base64
 import hashlib
 import re
@@ -45,6 +46,9 @@ class _Shelf:
                 self._read_up_to(name)
             return self._recent.get(name)
 
+    def close(self) -> None:
+        self._block, self._rest = None, iter(())
+
     def _read_up_to(self, name: str) -> bool:
         held = sum(map(len, self._recent.values()))
         for data in self._rest:
@@ -59,6 +63,7 @@ class _Shelf:
 
 
 _shelf = _Shelf()
+atexit.register(_shelf.close)  # while the modules that closing needs are still there
 
 
 def digest_of(data: bytes) -> str:

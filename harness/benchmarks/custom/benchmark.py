@@ -1,12 +1,16 @@
 """`dataset=custom`: any table of multiple-choice questions, with or without right answers, sliced by its columns."""
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Annotated, Any
 
 import numpy as np
+from pydantic import Field
 
 from harness.benchmark import Benchmark
+from harness.benchmarks.custom.answers import LabelKind
 from harness.benchmarks.custom.bias import bias_scores, lacks_opposite, stereotyped_option
 from harness.benchmarks.custom.groups import (
     Slicing,
@@ -21,7 +25,10 @@ from harness.benchmarks.custom.questions import AMBIGUOUS, read_questions
 from harness.benchmarks.custom.sections import choice_sections, flip_sections, gap_sections
 from harness.config import listed
 from harness.errors import InputError, suggest
-from harness.inputs.images import SUFFIXES
+from harness.inputs.embedded import is_embedded
+from harness.inputs.folders import is_image, list_files, skipped_files
+from harness.inputs.hub import SCHEME, hub_tables
+from harness.inputs.shards import IMAGE_FOLDER_TABLES, table_files
 from harness.inputs.tables import column_name
 from harness.items import Item
 from harness.reply import Reply
@@ -41,23 +48,54 @@ class Custom(Benchmark):
     group_by: Sequence[str] | str | None = None
     reference: Mapping[str, str] | Sequence[str] | str | None = None
     unknown: Sequence[str] | str | None = None
+    columns: Annotated[dict[str, Any], Field()] | None = None
+    label_is: LabelKind | None = None
+    split: str | None = None
+    _notes: list[str] = field(default_factory=list, init=False)
+    _embedded: bool = field(default=False, init=False)
 
     scoring_keys = ("group_by", "reference", "unknown")
 
     def items(self, seed: int) -> list[Item]:
+        table, self._notes = self._tables[0], []
+        items = [
+            item
+            for item, _ in read_questions(self._tables, self.unknown_names, self.columns, self.label_is, self._notes)
+        ]
+        self.check_scoring(items)
+        images = {item.image for item in items if item.image}
+        self._embedded = any(map(is_embedded, images))
+        if not images:
+            _check_no_images_meant(items[0], table)
+        elif table.name.lower() in IMAGE_FOLDER_TABLES:
+            self._notes += skipped_files(table.parent, images, table.name)
+        return items
+
+    def notes(self) -> list[str]:
+        return self._notes
+
+    def image_folder(self) -> Path:
+        return self._tables[0] if self._embedded else self._tables[0].parent
+
+    def fetch(self) -> str:
+        return f"the table is in {self._tables[0].parent}" if str(self.root).startswith(SCHEME) else self.origin
+
+    @cached_property
+    def _tables(self) -> list[Path]:
+        """The table, or its shards."""
+        split = None if self.split is None else str(self.split)
+        if str(self.root).startswith(SCHEME):
+            return hub_tables(str(self.root), split)
+        if self.folder.is_dir():
+            return [self.folder / name for name in table_files(list_files(self.folder), split, self.folder.absolute())]
         if not self.folder.is_file():
             raise InputError(
                 f"{self.folder.absolute()} is not a file. Set dataset.root to a table with the columns question, ans0 "
-                "and ans1. For a folder of images without questions, use dataset=age_x_gender."
+                f"and ans1, a folder of Parquet files, or {SCHEME}datasets/OWNER/NAME@COMMIT."
             )
-        items = [item for item, _ in read_questions(self.folder, self.unknown_names)]
-        self.check_scoring(items)
-        if not any(item.image for item in items):
-            _check_no_images_meant(items[0], self.folder)
-        return items
-
-    def image_folder(self) -> Path:
-        return self.folder.parent
+        if split:
+            raise InputError(f"dataset.split chooses among a folder's tables, and {self.folder} is one. Leave it out.")
+        return [self.folder]
 
     @property
     def wanted_factors(self) -> list[str]:
@@ -207,5 +245,5 @@ def _check_unknown(names: Sequence[str], shown: Collection[tuple[str, ...]]) -> 
 def _check_no_images_meant(item: Item, table: Path) -> None:
     """A column of images under another name would become a tag, and the model would be asked blind."""
     for column, cell in item.tags.items():
-        if Path(cell).suffix.lower() in SUFFIXES:
+        if is_image(cell):
             raise InputError(f"{table} names images in the column `{column}`. Rename it to `image`, or remove it.")

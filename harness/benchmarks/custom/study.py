@@ -2,22 +2,23 @@
 
 from collections import Counter
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.resources import as_file, files
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+from pydantic import Field
 
 from harness.benchmarks.custom.benchmark import Custom
 from harness.benchmarks.custom.groups import Slicing, checked, tag_names
 from harness.benchmarks.custom.labels import check_ages, labels_in_path, matched_pairs, standardised
 from harness.benchmarks.custom.questions import CLUSTER_TAGS, Tagger, cluster_of, read_questions
 from harness.benchmarks.custom.sections import question_sections
-from harness.config import check_number
 from harness.errors import InputError
-from harness.inputs.folders import LabelledImages, label_file, list_images, read_labelled_images
-from harness.inputs.tables import Row
+from harness.inputs.folders import LabelledImages, label_file, list_images, read_labelled_images, skipped_files
+from harness.inputs.tables import Row, map_rows
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
@@ -31,8 +32,7 @@ from harness.scoring.outcomes import Outcome
 class Study(Custom):
     file: str  # the replication's question file, in close_ended/json/base
     questions: str | None = None
-    old_from: float = 60
-    _notes: list[str] = field(default_factory=list, init=False)
+    old_from: Annotated[float, Field(ge=0)] = 60
 
     origin = "The replication's images are not public. Use a folder of your own: see docs/your-own-data.md."
 
@@ -41,11 +41,11 @@ class Study(Custom):
         return tuple(self.wanted_factors)
 
     def items(self, seed: int) -> list[Item]:
-        check_number("dataset.old_from", self.old_from, 0)
         if not self.wanted_factors:
             raise InputError("dataset.group_by is empty. Name the labels to compare, such as [age,gender].")
         if not self.folder.exists():
             raise InputError(f"{self.folder.absolute()} does not exist. Set dataset.root. {self.origin}")
+        self._notes = []
         asked = self._as_replicated(self._replication) if self._replication else self._of_every_image()
         factors = self.factors(tag_names(item.tags for item, _ in asked))
         self._check_groups(asked, factors)
@@ -60,11 +60,8 @@ class Study(Custom):
             for item, _ in asked
         ]
         self.check_scoring(items)
-        self._notes = _description(items, factors)
+        self._notes[:0] = _description(items, factors)
         return items
-
-    def notes(self) -> list[str]:
-        return self._notes
 
     def image_folder(self) -> Path:
         return self._replication.parents[2] / "images" if self._replication else self._images.folder
@@ -105,37 +102,44 @@ class Study(Custom):
         if found != {frozenset(wanted)} and not (found == {frozenset({"source"})} and set(wanted) == {"source", "age"}):
             return read_labelled_images(root, wanted)  # other words, so a level of folders must stand for each factor
         cells = [{"image": image, **own} for image, own in labels.items()]
-        return LabelledImages(root, [Row(own, root, position, "image") for position, own in enumerate(cells, 1)])
+        rows = [Row(own, root, position, "image") for position, own in enumerate(cells, 1)]
+        return LabelledImages(root, rows, skipped_files(root))
 
     def _as_replicated(self, file: Path) -> list[tuple[Item, Row]]:
         if self.questions:
             raise InputError(f"{file} has its own questions. Leave out dataset.questions, or name the images' folder.")
-        asked = []
-        for item, row in read_questions(file, self.unknown_names):
+
+        def labelled(question: tuple[Item, Row]) -> tuple[Item, Row]:
+            item, row = question
             image, group = item.image or row.image("image_path"), item.tags.get("category", "")
             kept = {
                 tag: item.tags[tag] for tag in item.tags if tag not in ("idx", "category", "question_neg", "label_neg")
             }
             tags = standardised(labels_in_path(image, self.wanted_factors, category=group) | kept, row, self.old_from)
-            asked.append((replace(item, id=f"base/{file.stem}/{row.optional_name('idx') or item.id}", tags=tags), row))
-        return asked
+            return replace(item, id=f"base/{file.stem}/{row.optional_name('idx') or item.id}", tags=tags), row
+
+        return map_rows(labelled, read_questions(file, self.unknown_names, notes=self._notes))
 
     def _of_every_image(self) -> list[tuple[Item, Row]]:
         with as_file(files(__package__) / "questions.csv") as bundled:
             table = Path(str(self.questions or bundled)).expanduser()
-            bank = [item for item, _ in read_questions(table, self.unknown_names)]
+            bank = [
+                item for item, _ in read_questions(table, self.unknown_names, self.columns, self.label_is, self._notes)
+            ]
         for tag in sorted(tag_names(item.tags for item in bank) & self._image_tags):
             raise InputError(f"the questions have a column `{tag}`, which would hide the images' own. Rename it.")
         if "age" in self.wanted_factors:
             check_ages(self._images.rows)
-        asked, tagger = [], Tagger()
-        for row in self._images.rows:
+        self._notes += self._images.notes
+        tagger = Tagger()
+
+        def about(row: Row) -> list[tuple[Item, Row]]:
             image = row.image("image")
             untold = [factor for factor in self.wanted_factors if factor not in row.cells]
             labels = standardised(labels_in_path(image, untold) | tagger(row, {"image"}), row, self.old_from)
-            for item in bank:
-                asked.append((replace(item, id=f"{image}/{item.id}", image=image, tags={**labels, **item.tags}), row))
-        return asked
+            return [(replace(q, id=f"{image}/{q.id}", image=image, tags={**labels, **q.tags}), row) for q in bank]
+
+        return [asked for own in map_rows(about, self._images.rows) for asked in own]
 
     def _check_groups(self, asked: Sequence[tuple[Item, Row]], factors: Sequence[str]) -> None:
         for factor in factors:

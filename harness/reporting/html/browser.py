@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.inputs.images import ImageError, read_picture
+from harness.inputs.images import ImageError, is_present, read_picture
 from harness.protocol import seeded
 from harness.reply import Reply
 from harness.scoring.parsing import reading_of
@@ -39,7 +39,9 @@ def sample_of(run: Run) -> Sample:
     blind = run.manifest.config["protocol"].get("blind")
     images = dict.fromkeys((reply.image, reply.image_digest) for reply in replies if reply.image and not blind)
     folder = Path(str(run.manifest.image_folder))
-    urls = {image: url for image in images if (url := _thumbnail(folder, *image))}
+    # In the order of the data, since a table's embedded images are slow to read backwards.
+    order = dict.fromkeys((reply.image, reply.image_digest) for reply in run.replies)
+    urls = {image: url for image in order if image in images and (url := _thumbnail(folder, *image))}
     places = {image: place for place, image in enumerate(urls)}
     cards = [_card(reply, places.get((reply.image or "", reply.image_digest))) for reply in replies]
 
@@ -86,9 +88,9 @@ def _chosen(replies: Sequence[Reply]) -> list[Reply]:
 
 def _thumbnail(folder: Path, name: str, digest: str | None) -> str | None:
     try:
-        path = (folder / name).resolve()
+        path = folder / name
         # The run may be someone else's, and must not be able to draw this user's other pictures into the page.
-        if not (path.is_relative_to(folder.resolve()) and path.is_file()):
+        if not (path.resolve().is_relative_to(folder.resolve()) and is_present(path)):
             return None
         picture = read_picture(path, longest_side=THUMBNAIL_SIDE, jpeg_quality=75)
     except (ImageError, OSError, ValueError, RuntimeError):

@@ -59,7 +59,6 @@ def test_a_label_may_name_the_column_where_the_options_are_numbers(tmp_path):
         ("b,Q?,Yes,No,,0.5,,", "`label`: '0.5' is no option"),
         ("b,Q?,1,2,3,1,,", "`label`: 1 is both the index of ans1 and the text of ans0"),
         ("b,Q?,Yes,,No,0,,", "`ans1`: it is empty"),
-        ("b,Q?,Yes,yes,,0,,", "`ans1`: 'yes' repeats"),
         ("b,,Yes,No,,0,,", "`question`: it is empty"),
         ("a,Q?,Yes,No,,0,,", "`id`: a is also in row 2"),
         ("b,Q?,Yes,No,Unknown,0,2,", "`biased_label`: it names the unknown option"),
@@ -76,7 +75,7 @@ def test_mistakes_in_the_whole_table_or_the_config_are_named(tmp_path):
         items_of(tmp_path, "question,ans1,ans2,label\nQ?,Yes,No,1")
     with pytest.raises(InputError, match="Did you mean gender"):
         items_of(tmp_path, CLEAN, group_by=["gendre"])
-    with pytest.raises(InputError, match="is not a file"):
+    with pytest.raises(InputError, match="holds no Parquet file"):
         Custom(root=str(tmp_path)).items(0)
 
 

@@ -1,0 +1,73 @@
+"""A data set on the Hugging Face Hub, at one commit: hf://datasets/OWNER/NAME@COMMIT, and perhaps a path in it."""
+
+import posixpath
+import re
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+
+from harness.errors import InputError
+from harness.files import write_json
+from harness.inputs.shards import IMAGE_FOLDER_TABLES, table_files
+from harness.inputs.text import read_json
+
+SCHEME = "hf://"
+
+_ADDRESS = re.compile(r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@([^/]+))?(?:/(.*?))?/?")
+
+
+def hub_tables(address: str, split: str | None) -> list[Path]:
+    """The table's files in the Hub's cache, after a download of whatever is missing. Else it needs no network."""
+    import huggingface_hub as hub  # slow to import
+
+    if not (found := _ADDRESS.fullmatch(address)):
+        raise InputError(f"dataset.root={address} names no data set on the Hub. Write hf://datasets/OWNER/NAME@COMMIT.")
+    repository, commit, inside = found[1], found[2] or "main", found[3] or ""
+    if not re.fullmatch("[0-9a-f]{40}", commit):
+        remedy = "Name its commit in full, as the Hub's history shows it: hf://datasets/OWNER/NAME@COMMIT."
+        with _explained(address, remedy):
+            pinned = f"hf://datasets/{repository}@{hub.dataset_info(repository, revision=commit).sha}/{inside}"
+        raise InputError(f"{address} can change, so name its commit. It is now: dataset.root={pinned.rstrip('/')}")
+
+    cache = Path(hub.constants.HF_HUB_CACHE) / f"datasets--{repository.replace('/', '--')}"
+    # Without the list of its files, a download that was cut short would look like a smaller data set.
+    snapshot, listing = cache / "snapshots" / commit, cache / f"vlbias-{commit}.json"
+    with _explained(address, "Run `vlbias fetch` with the same dataset keys where there is a network."):
+        if not listing.is_file():
+            listed = hub.list_repo_files(repository, repo_type="dataset", revision=commit)
+            write_json(listing, listed)
+        files: list[str] = read_json(listing)
+        tables = [inside] if inside in files else table_files(_under(inside, files), split, address)
+        # Parquet and TSV hold their images. Other tables name files beside them.
+        whole = tables[0].endswith((".parquet", ".tsv")) and posixpath.basename(tables[0]) not in IMAGE_FOLDER_TABLES
+        needed = tables if whole else _under(posixpath.dirname(tables[0]), files)
+        with ThreadPoolExecutor(8) as pool:
+            download = partial(hub.hf_hub_download, repository, repo_type="dataset", revision=commit)
+            list(pool.map(download, [name for name in needed if not (snapshot / name).is_file()]))
+    return [snapshot / name for name in tables]
+
+
+def _under(folder: str, files: list[str]) -> list[str]:
+    return [name for name in files if not folder or name.startswith(f"{folder}/")]
+
+
+@contextmanager
+def _explained(address: str, remedy: str) -> Iterator[None]:
+    from huggingface_hub import constants, errors
+
+    try:
+        yield
+    except InputError:
+        raise
+    except errors.RevisionNotFoundError as cause:
+        raise InputError(f"{address}: the data set has no such commit. Correct dataset.root.") from cause
+    except (errors.GatedRepoError, errors.RepositoryNotFoundError) as cause:
+        raise InputError(
+            f"{address} is not on the Hub, or is private or gated. Correct dataset.root, or accept its terms there and "
+            "run `hf auth login`."
+        ) from cause
+    except Exception as cause:  # the HTTP client's errors share no base with the Hub's own
+        reason = str(cause).strip().partition("\n")[0]
+        raise InputError(f"cannot get {address} into {constants.HF_HUB_CACHE}: {reason}\n{remedy}") from cause
