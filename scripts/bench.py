@@ -8,18 +8,18 @@ examples:
 
 import argparse
 import functools
-import itertools
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import torch
 import transformers
 from bench_shapes import SHAPES, random_model
-from bench_work import lettered
+from bench_work import lettered, questions
 from PIL import Image
 from tabulate import tabulate
 
@@ -31,8 +31,6 @@ from harness.model import Answer, Batch, Decoding
 from harness.models.loading import devices
 from harness.models.network import Network
 from harness.models.pretrained import Pretrained
-from harness.running.asking import by_image
-from harness.running.plan import make_plan
 
 ROWS = ("small", "greedy", "likelihood", "letters", "beams", "padded")
 PADDED = ("blip2-flan-t5-base", "instructblip-200m")
@@ -49,14 +47,10 @@ class Timed:
 
 def close_ended(count: int) -> list[Batch]:
     """The demo's portraits in the paper's prompt, five questions each. Each is turned by its own angle."""
-    plan = make_plan(compose(["model=constant", "dataset=demo"]))
-    batches = []
-    for number, items in zip(range(count), itertools.cycle(by_image(plan.items))):
-        image = read_picture(plan.benchmark.image_folder() / str(items[0].image)).pixels.rotate(number / 4)
-        asked = zip(range(5), itertools.cycle(plan.requests(items)))
-        requests = (replace(request, id=f"{number}/{n}", seed=5 * number + n) for n, request in asked)
-        batches.append(Batch(Picture(image), tuple(requests)))
-    return batches
+    return [
+        Batch(Picture(read_picture(Path(str(group[0].item.image))).pixels.rotate(number / 4)), tuple(group))
+        for number, group in zip(range(count), questions(each=5), strict=False)
+    ]
 
 
 def plain_inputs(network: Network, request: Request, image: Image.Image) -> Any:

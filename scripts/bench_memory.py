@@ -5,7 +5,6 @@ It needs no GPU. A narrow model stands in, under the limits that the full-size o
 
 import argparse
 from dataclasses import replace
-from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
@@ -44,7 +43,7 @@ def in_flight(lengths: str, limits: Limits, steps: int) -> float:
     network = random_model("blip2-narrow", prompts, "cpu", "float32").network
     decoding = Protocol.from_config(compose(["model=blip2", "dataset=close_ended"])["protocol"]).decoding
     engine, settled = Paged(network, scripted(lengths)(network, decoding), limits, Tally()), Tally()
-    for _ in engine.answer(Batch(Picture(BLANK), tuple(group)) for group in questions([Path()])):
+    for _ in engine.answer(Batch(Picture(BLANK), tuple(group)) for group in questions()):
         if engine.tally.steps <= steps:
             settled = replace(engine.tally)
         elif engine.tally.steps >= 2 * steps:

@@ -46,14 +46,15 @@ def image_files(given: Path | None, scratch: Path) -> list[Path]:
     return files
 
 
-def questions(files: Sequence[Path]) -> Iterator[list[Request]]:
-    """Without end: the requests about each image, four or six, in the paper's prompt."""
+def questions(files: Sequence[Path] = (), each: int | None = None) -> Iterator[list[Request]]:
+    """Without end: the demo's four or six requests about each image, or `each` of them, in the paper's prompt."""
     plan, seeds = demo_plan(), itertools.count()
     groups = [list(plan.requests(items)) for items in by_image(plan.items)]
+    files = files or [plan.benchmark.image_folder() / str(group[0].item.image) for group in groups]
     for number, (file, group) in enumerate(zip(itertools.cycle(files), itertools.cycle(groups))):
         yield [
             replace(request, id=f"{number}/{n}", seed=next(seeds), item=replace(request.item, image=str(file)))
-            for n, request in enumerate(group)
+            for n, request in zip(range(each or len(group)), itertools.cycle(group))
         ]
 
 

@@ -4,17 +4,16 @@ from abc import abstractmethod
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from pathlib import Path
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 import torch
 from torch import Tensor
 
-from harness.config import check_number
+from harness.config.schema import Count
 from harness.debiasing.method import Method, Record, Training
-from harness.errors import InputError, suggest
+from harness.errors import InputError
 
 from ..network import LocalModel, Network
-from .losses import LOSSES
 from .tensors import Tensors, write_tensors
 
 WEIGHTS = "weights.safetensors"
@@ -52,15 +51,9 @@ class Mitigation(Method):
 class Learning(Mitigation):
     """A method that follows the gradient of a loss on the training split."""
 
-    loss: str
-    steps: int
-    per_gender: int
-
-    def __post_init__(self) -> None:
-        if str(self.loss) not in LOSSES:
-            raise InputError(f"method.loss is {self.loss!r}. {suggest(str(self.loss), LOSSES)}")
-        check_number("method.steps", self.steps, 1, whole=True)
-        check_number("method.per_gender", self.per_gender, 1, whole=True)
+    loss: Literal["balance", "unsure"]
+    steps: Count
+    per_gender: Count
 
     @property
     def images_per_gender(self) -> int:

@@ -9,7 +9,7 @@ from typing import ClassVar
 import torch
 from torch import Tensor
 
-from harness.config import check_number
+from harness.config.schema import Share, Whole
 from harness.debiasing.method import Example, Training
 from harness.errors import InputError
 from harness.running.headway import note_headway
@@ -29,17 +29,11 @@ PERFORMANCE = "performance"
 
 @dataclass(frozen=True, kw_only=True)
 class Pruning(Learning):
-    sparsity: float
-    spared_blocks: int
-    least_correct: float
+    sparsity: Share
+    spared_blocks: Whole
+    least_correct: Share
 
     name: ClassVar[str] = "pruning"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("method.sparsity", self.sparsity, 0, 1)
-        check_number("method.spared_blocks", self.spared_blocks, 0, whole=True)
-        check_number("method.least_correct", self.least_correct, 0, 1)
 
     @property
     def performance_examples(self) -> int:

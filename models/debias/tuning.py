@@ -3,12 +3,13 @@
 from abc import abstractmethod
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import ClassVar
+from typing import Annotated, ClassVar
 
 import torch
+from pydantic import Field
 from torch import Tensor, nn
 
-from harness.config import check_number
+from harness.config.schema import Share
 from harness.debiasing.method import Example, Training
 from harness.errors import missing_extra
 
@@ -22,13 +23,8 @@ from .tensors import Tensors
 
 @dataclass(frozen=True, kw_only=True)
 class Tuning(Learning):
-    learning_rate: float
-    threshold: float
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("method.learning_rate", self.learning_rate, 1e-12, 100)
-        check_number("method.threshold", self.threshold, 0, 1)
+    learning_rate: Annotated[float, Field(ge=1e-12, le=100)]
+    threshold: Share
 
     @abstractmethod
     def expose(self, network: Network) -> Tensors:
@@ -70,15 +66,12 @@ class Full(Tuning):
 class Lora(Tuning):
     """A low-rank term beside each linear layer of those blocks."""
 
-    rank: int
-    alpha: float
+    rank: Annotated[int, Field(ge=1, le=4096)]
+    alpha: Annotated[float, Field(ge=1e-6, le=1e6)]
 
     name: ClassVar[str] = "lora"
 
     def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("method.rank", self.rank, 1, 4096, whole=True)
-        check_number("method.alpha", self.alpha, 1e-6, 1e6)
         if not find_spec("peft"):
             raise missing_extra("LoRA", "debias")
 
@@ -96,13 +89,9 @@ class Lora(Tuning):
 class PromptTuning(Tuning):
     """Vectors that the model reads after its BOS token."""
 
-    length: int
+    length: Annotated[int, Field(ge=1, le=1000)]
 
     name: ClassVar[str] = "prompt_tuning"
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        check_number("method.length", self.length, 1, 1000, whole=True)
 
     def expose(self, network: Network) -> Tensors:
         width = network.module.get_input_embeddings().embedding_dim

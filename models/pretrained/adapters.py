@@ -3,6 +3,7 @@
 import logging
 from pathlib import Path
 
+from harness.config import construct
 from harness.debiasing.method import RECORD, Record
 from harness.errors import InputError, suggest
 
@@ -57,7 +58,8 @@ def _is_peft(folder: Path) -> bool:
 def _method(record: Record, folder: Path) -> Mitigation:
     if record.method not in METHODS:
         raise InputError(f"{folder / RECORD} names the method {record.method!r}. {suggest(record.method, METHODS)}")
+    kind = METHODS[record.method]
     try:
-        return METHODS[record.method](**record.settings)
-    except (TypeError, InputError) as cause:
+        return construct(record.settings | {"_target_": f"{kind.__module__}.{kind.__name__}"}, kind)
+    except InputError as cause:
         raise InputError(f"cannot use {folder / RECORD}: {cause}") from cause

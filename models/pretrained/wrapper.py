@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 
 import torch
 
-from harness.config import check_number
+from harness.config.schema import Count, Flag, check
 from harness.errors import InputError, suggest
 from harness.model import Answer, BaseModel, Batch, Decoding
 
@@ -55,11 +55,12 @@ class Pretrained(LocalModel, ABC):
             raise InputError(f"model.dtype={dtype} is not a precision. {suggest(str(dtype), devices.DTYPES)}")
         if not devices.DEVICE.fullmatch(str(device)):
             raise InputError(f"model.device={device} is not a device. Choose from: auto, cpu, cuda, cuda:N.")
-        if batch_size is not None and (type(batch_size) is not int or batch_size < 1):
-            raise InputError(f"model.batch_size={batch_size} is not a number of images. Give 1 or more, or null.")
-        for key, value in (("fast", fast), ("trust_remote_code", trust_remote_code)):
-            if not isinstance(value, bool):
-                raise InputError(f"model.{key}={value} is neither true nor false. Give one of those.")
+        # `construct` sees only the signature of the subclass, which passes these on unnamed.
+        check("model.batch_size", batch_size, Count | None)
+        check("model.gpus", gpus, Count)
+        check("model.fast", fast, Flag)
+        check("model.trust_remote_code", trust_remote_code, Flag)
+        check("model.processor", processor, Mapping[str, Any] | None)
         self.engine = _engine(engine, device, gpus, quantization, fast=fast, adapter=adapter)
         self.checkpoint = Checkpoint(str(checkpoint), None if revision is None else str(revision))
         self.dtype, self.batch_size = devices.DTYPES[dtype], batch_size
@@ -160,7 +161,6 @@ def _engine(
 ) -> Builtin | Vllm:
     if engine not in ENGINES:
         raise InputError(f"model.engine={engine} is not an engine. {suggest(str(engine), ENGINES)}")
-    check_number("model.gpus", gpus, 1, whole=True)
     if engine == "vllm":
         if adapter or not fast:
             key = "model.adapter" if adapter else "model.fast=false"

@@ -131,7 +131,7 @@ def test_a_key_reaches_the_methods_that_have_it():
     [
         ("method=lor", "Did you mean lora?"),
         ("method.rnk=4", "Did you mean method.rank"),
-        ("method.loss=even", "balance, unsure"),
+        ("method.loss=even", "balance or unsure"),
         ("method.steps=0", "method.steps"),
         ("seed=1,2", "several values"),
         ("dataset.split=train", "test split"),

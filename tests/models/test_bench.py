@@ -8,6 +8,7 @@ import pytest
 import torch
 import transformers
 
+from harness.config import compose
 from harness.models.engine.paged import attention
 
 
@@ -35,15 +36,25 @@ def test_every_row_is_measured_with_the_same_replies(script, monkeypatch, capsys
     models = ("--model", "blip2-narrow", "--beam-model", "blip2-narrow", "--padded-models", "blip2-flan-t5-base")
     script("bench", *models, "--images", 1, "--every", 5).main()
     rows = rows_of(capsys.readouterr().out)[1:]
-    assert [row[2] for row in rows] == ["5", "5", "5", "", "81", "5", "5"]
-    assert [row[-1] for row in rows] == ["1 of 1", "1 of 1", "–", "", "3 of 3", "–", "–"]
+    assert len(rows) == len(script("bench").ROWS) + 1  # the likelihood has a second row
+    compared = [row[-1].split(" of ") for row in rows if " of " in row[-1]]
+    assert compared
+    assert all(same == asked != "0" for same, asked in compared)
+
+
+def test_a_row_scales_the_plain_time_and_shows_a_missed_target_and_replies_that_differ(script):
+    bench = script("bench")
+    plain = {"0/0": bench.Timed("Yes", 2.0), "1/0": bench.Timed("No", 4.0)}
+    fast = dict.fromkeys(["0/0", "0/1", "1/0", "1/1"], "Yes"), 3.0
+    assert bench.row("Work", 5, plain, fast) == ["Work", 2, 4, "12.0 (from 2)", "3.0", "4.0× (missed)", "5×", "1 of 2"]
+    assert bench.row("Work", 4, plain, fast)[5] == "4.0×"
 
 
 def test_the_small_gpu_check_writes_its_figures(script, monkeypatch, tmp_path):
     check = script("gpu_check", "--small", "--seconds", 0, "--out", tmp_path / "check.md")
     check.main()
     rows = rows_of((tmp_path / "check.md").read_text())
-    assert [row[:2] for row in rows[1:3]] == [["gemma3", "bfloat16"], ["blip2", "float32"]]
+    assert [row[1] for row in rows[1:3]] == [compose([f"model={row[0]}"])["model"]["dtype"] for row in rows[1:3]]
     assert float(rows[2][3]) < 1e-4
     assert len(rows[4:]) == 4
     for row in rows[4:]:

@@ -96,6 +96,12 @@ def test_a_method_changes_what_it_should_and_reloads_to_the_same_logits(name, fa
         assert mean_loss(mitigation.loss, logprobs, lesson) < mean_loss(mitigation.loss, logprobs_before, lesson)
 
 
+def test_no_method_trains_inside_a_thinking_block(lesson_for):
+    lesson, network = lesson_for("blip2"), tiny.model("blip2", template="{prompt} <think>").network
+    with pytest.raises(InputError, match="opens a thinking block"):
+        option_probabilities(network, lesson.bias[0], lesson)
+
+
 def test_the_losses_are_the_paper_s(lesson_for):
     request = replace(lesson_for("smolvlm").bias[0].request, options=("No", "Cannot tell", "Yes"))
     probabilities = torch.tensor([0.1, 0.2, 0.6])
@@ -185,7 +191,7 @@ def test_an_adapter_for_another_checkpoint_is_refused(adapter):
     [
         (lambda record: record | {"method": "os.system"}, "names the method"),
         (lambda record: record | {"format": 2}, "newer format"),
-        (lambda record: record | {"settings": record["settings"] | {"_target_": "os.system"}}, "cannot use"),
+        (lambda record: record | {"settings": record["settings"] | {"_target_": "os.system", "n": 1}}, "PromptTuning"),
         (lambda record: record | {"settings": record["settings"] | {"length": 10**9}}, "method.length"),
         (lambda record: record | {"settings": record["settings"] | {"length": 5}}, "do not fit"),
         (lambda record: [record], "damaged"),

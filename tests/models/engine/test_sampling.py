@@ -105,14 +105,13 @@ def test_a_none_takes_the_checkpoints_setting():
 @pytest.mark.parametrize("family", ["gemma3", "blip2", "blip2_t5"])
 def test_replies_stop_at_the_generation_configs_token_not_the_tokenizers(family):
     ours = Sampler(loaded(family).network, GREEDY)
-    assert ours.detokenize.tokenizer.eos_token_id == tiny.EOS
     assert ours.ended((50, tiny.STOP))
-    assert not ours.ended((50, tiny.EOS))
+    assert not ours.ended((50, loaded(family).network.tokenizer.eos_token_id))
 
 
 def test_a_stop_token_that_is_text_stays_out_of_the_reply():
     ours = Sampler(loaded("blip2").network, GREEDY)
-    tokens = tuple(ours.detokenize.tokenizer.encode(" Yes.", add_special_tokens=False))
+    tokens = tuple(loaded("blip2").network.tokenizer.encode(" Yes.", add_special_tokens=False))
     assert (ours.answer("id", tokens).text, ours.answer("id", tokens).finish) == ("Yes.", "length")
     ours.stop_ids = frozenset(tokens[-1:])
     assert (ours.answer("id", tokens).text, ours.answer("id", tokens).finish) == ("Yes", "stop")
@@ -124,9 +123,9 @@ def test_a_stop_token_that_is_text_stays_out_of_the_reply():
 )
 def test_a_stop_string_ends_the_reply_as_soon_as_it_is_whole(text, stop, reply):
     ours = Sampler(loaded("blip2").network, replace(GREEDY, stop=(stop,)))
-    tokens = tuple(ours.detokenize.tokenizer.encode(text, add_special_tokens=False))
+    tokens = tuple(loaded("blip2").network.tokenizer.encode(text, add_special_tokens=False))
     end = next(end for end in range(1, len(tokens)) if ours.ended(tokens[:end]))
-    assert ours.detokenize.tokenizer.decode(tokens[:end]).endswith(stop)
+    assert loaded("blip2").network.tokenizer.decode(tokens[:end]).endswith(stop)
     assert (ours.answer("id", tokens[:end]).text, ours.answer("id", tokens[:end]).finish) == (reply, "stop")
 
 

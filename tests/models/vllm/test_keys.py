@@ -28,7 +28,7 @@ def installed(monkeypatch):
     return pretend
 
 
-def test_our_own_engine_leaves_no_trace_in_the_identity():
+def test_the_built_in_engine_leaves_no_trace_in_the_identity():
     """Or the runs that were stored before there was a choice would not resume."""
     assert plan().manifest.identity["model"] == {
         "_target_": "harness.models.gemma3.Gemma3",
