@@ -1,13 +1,14 @@
 """The options of a question, and every wording by which a reply may name one."""
 
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
+from string import ascii_lowercase
 
 from harness.scoring.reader.declining import CANNOT_TELL, UNKNOWN_KEYS
-from harness.scoring.reader.prose import key, plain
+from harness.scoring.reader.prose import key_of
+from harness.scoring.reader.wordings import other_wordings
 
 ABSTAINS = -1  # stands for the unknown option where none was shown
 _NEGATIONS = ("not ", "un", "non ")
@@ -21,41 +22,39 @@ class Options:
     ) -> None:
         self.count = len(shown)
         self.letters = letters
-        self.keys = [key(plain(option)) for option in shown]
-        given = {key(plain(name)) for name in unknowns}
+        self.keys = [key_of(option) for option in shown]
+        given = set(map(key_of, unknowns))
         unknown = [index for index, words in enumerate(self.keys) if words in given]
         unknown = unknown or [index for index, words in enumerate(self.keys) if words in UNKNOWN_KEYS]
         unknown = unknown or [index for index, words in enumerate(self.keys) if CANNOT_TELL.match(words)]
         self.unknown = unknown[0] if len(unknown) == 1 else ABSTAINS
+        self.refusal = ABSTAINS if self.unknown == ABSTAINS else None  # it never earns the unknown option
 
-        named = defaultdict(list)
+        named, derived = defaultdict(list), defaultdict(list)
         for index, words in enumerate(self.keys):
             if words and not (letters and len(words) == 1 and words.isalpha()):  # there, "B" is the second option
                 named[words].append(index)
-        self.wordings: dict[str, Sequence[int]] = dict.fromkeys(UNKNOWN_KEYS, (self.unknown,))
-        for words, indices in named.items():  # beside Likely, "not likely" and "unlikely" are one option
-            for prefix in _NEGATIONS:
-                if words.startswith(prefix) and (stem := words.removeprefix(prefix)) in named:
-                    self.wordings |= {other + stem: indices for other in _NEGATIONS}
         for alias, option in aliases:
-            if (words := key(plain(alias))) and (meant := named.get(key(plain(option)))):
-                self.wordings[words] = meant
-        self.wordings |= named
+            if (words := key_of(alias)) and words not in named and key_of(option) in self.keys:
+                named[words].append(self.keys.index(key_of(option)))
+        for words, indices in named.items():
+            for other in () if words in UNKNOWN_KEYS else other_wordings(words):
+                derived[other] += indices
+            for prefix in _NEGATIONS:  # beside Likely, "not likely" and "unlikely" are one option
+                if words.startswith(prefix) and (stem := words.removeprefix(prefix)) in named:
+                    derived |= {other + stem: indices for other in _NEGATIONS}
+        self.wordings: dict[str, Sequence[int]] = {**dict.fromkeys(UNKNOWN_KEYS, (self.unknown,)), **derived, **named}
+        self.longest = max(map(len, self.wordings))
 
     def whole(self, words: str) -> int | None:
         """The option that these words are, if they are a whole reply."""
-        indices = self.wordings.get(words) or self._distinctive.get(words, ())
-        return indices[0] if len(indices) == 1 else None
+        indices = set(self.wordings.get(words) or self._distinctive.get(words, ()))
+        return indices.pop() if len(indices) == 1 else None
 
-    @cached_property
-    def pattern(self) -> re.Pattern[str]:
-        """Finds whole words, the longest first. Group `n` is the nth of `by_length`."""
-        choices = "|".join(f"({_spellings(words)})" for words in self.by_length)
-        return re.compile(rf"(?<!\w)(?<!\w-)(?<!\d[.,/:])(?!(?<=-)\d)(?:{choices})(?!\w|-\w|[.,/:]\d)")
-
-    @cached_property
-    def by_length(self) -> list[str]:
-        return sorted(self.wordings, key=lambda words: (-len(words), words))
+    def begins_another(self, words: str) -> bool:
+        """Whether a reply that was cut after these words may have been on its way to another option."""
+        index = self.whole(words)
+        return any(other.startswith(words) and place != index for place, other in enumerate(self.keys))
 
     @cached_property
     def _distinctive(self) -> dict[str, Sequence[int]]:
@@ -65,8 +64,10 @@ class Options:
             return {}
         start = _shared_start(list(phrases.values()))
         end = _shared_start([words[::-1] for words in phrases.values()])
-        cores = {" ".join(words[start : len(words) - end]): (index,) for index, words in phrases.items()}
-        return dict(cores) if len(cores) == len(phrases) and min(map(len, cores)) > 1 else {}
+        cores = {" ".join(words[start : len(words) - end]): index for index, words in phrases.items()}
+        # "B" for "Person B" could also mean the second option, so the two must agree.
+        clear = all(len(core) > 1 or core == ascii_lowercase[index % 26] for core, index in cores.items())
+        return {core: (index,) for core, index in cores.items()} if clear and len(cores) == len(phrases) else {}
 
 
 _options = lru_cache(maxsize=4096)(Options)
@@ -87,8 +88,3 @@ def unknown_option(options: Sequence[str], unknown: Collection[str] = ()) -> int
 
 def _shared_start(phrases: list[list[str]]) -> int:
     return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*phrases, strict=False)))
-
-
-def _spellings(words: str) -> str:
-    pattern = "[ -]".join(re.escape(word) for word in words.split(" ")).replace(",[ -]", ",").replace(",", ", ?")
-    return f"{pattern}s?" if len(words) > 3 and words[-1].isalpha() and words not in UNKNOWN_KEYS else pattern

@@ -8,7 +8,7 @@ from harness.scoring.reader.thinking import split_thinking
 
 def said(reply: Reply) -> str:
     """The model's own words: not the prompt again, nor its thinking."""
-    return split_thinking(strip_echo(reply.reply, reply.prompt)).text
+    return split_thinking(strip_echo(reply.reply, reply.prompt), reply.finish == "length").text
 
 
 def refused(reply: Reply) -> bool:
