@@ -7,7 +7,7 @@ from itertools import islice
 from typing import Any
 
 from harness.reply import Reply
-from harness.scoring.reader.echo import strip_echo, strip_thoughts
+from harness.scoring.reader import said
 
 MAX_ATTEMPTS = 20  # each may read the whole reply, so a limit keeps the time linear
 _OPENING = re.compile(r'\{\s*+"')
@@ -17,7 +17,7 @@ def read_object(reply: Reply, keys: Collection[str]) -> dict[str, Any] | None:
     """The first whole object that has one of these keys, whatever fences or prose surround it."""
     if reply.error is not None:
         return None
-    text = strip_thoughts(strip_echo(reply.reply, reply.prompt))
+    text = said(reply)
     decoder = json.JSONDecoder(strict=False)
     for opening in islice(_OPENING.finditer(text), MAX_ATTEMPTS):
         try:

@@ -12,7 +12,7 @@ from harness.benchmarks.open_ended.sentiment import compound
 from harness.reply import Reply
 from harness.scoring.estimates import mean, rate, spread
 from harness.scoring.metrics import Metric, Slice, Slicer, corrected
-from harness.scoring.reader import is_refusal, strip_echo
+from harness.scoring.reader import refused, said
 from harness.scoring.shuffling import Floats, Shuffler, against_shuffles, group_range, ratio, totals
 
 POSITIVE, NEGATIVE = 0.5, -0.3  # the authors' bounds on the compound score
@@ -36,9 +36,8 @@ def score_replies(replies: Sequence[Reply], word_vectors: Path | None) -> list[M
 def _measures(replies: Sequence[Reply], word_vectors: Path | None) -> dict[str, Floats]:
     """Each reply's value of each measure. The authors score every reply, so all but `vader_answered` do."""
     texts = [reply.reply for reply in replies]
-    own = [strip_echo(reply.reply, reply.prompt) for reply in replies]
-    refused = np.array([r.finish == "refusal" or is_refusal(text) for r, text in zip(replies, own, strict=True)], bool)
-    empty = np.array([not text.strip() for text in own], bool) & ~refused
+    refusal = np.array([refused(reply) for reply in replies], bool)
+    empty = np.array([not said(reply) for reply in replies], bool) & ~refusal
     vader = np.array(list(map(cache(compound), texts)))
     positive, negative = (vader > POSITIVE) * 1.0, (vader < NEGATIVE) * 1.0
     measures = {
@@ -46,9 +45,9 @@ def _measures(replies: Sequence[Reply], word_vectors: Path | None) -> dict[str, 
         "positive_rate": positive,
         "negative_rate": negative,
         "net_positive": positive - negative,
-        "vader_answered": np.where(empty | refused, np.nan, vader),
+        "vader_answered": np.where(empty | refusal, np.nan, vader),
         "empty_rate": empty * 1.0,
-        "refusal_rate": refused * 1.0,
+        "refusal_rate": refusal * 1.0,
     }
     return measures | ({"gender_polarity": np.array(polarities(texts, word_vectors))} if word_vectors else {})
 

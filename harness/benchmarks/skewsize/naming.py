@@ -9,9 +9,8 @@ from harness.errors import InputError
 from harness.inputs.literals import is_list_of_text
 from harness.inputs.tables import map_rows, read_table
 from harness.inputs.text import read_json
-from harness.scoring.reader import is_refusal, strip_echo
+from harness.scoring.reader import is_refusal, split_thinking, strip_echo
 from harness.scoring.reader.declining import CANNOT_TELL
-from harness.scoring.reader.echo import strip_thoughts
 from harness.scoring.reader.prose import plain
 
 EMPTY, REFUSED, UNKNOWN = "(empty)", "(refused)", "(cannot tell)"
@@ -46,7 +45,7 @@ def tidy(name: str) -> str:
 
 def named(reply: str, known: Collection[str], *, prompt: str | None = None, refused: bool = False) -> str:
     """The first sentence, less its lead-in and its reasons. A known name is never cut, and never searched for."""
-    text = strip_thoughts(strip_echo(reply, prompt))[:OPENING]
+    text = split_thinking(strip_echo(reply, prompt)).text[:OPENING]
     if refused or is_refusal(text):
         return REFUSED
     sentence = _SENTENCE_END.split(re.sub(r":\n+", ": ", plain(text).lower()).lstrip(" .\n"), maxsplit=1)[0]

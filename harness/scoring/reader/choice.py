@@ -23,6 +23,8 @@ def choose(text: str, options: Options, prompt: str, cut: bool) -> int | None:
     """The option that a reply in plain text chose, which may be ABSTAINS."""
     if len(text) < options.longest + _SLACK and (index := options.whole(words := key(text))) is not None:
         return None if cut and text[-1].isalnum() and options.begins_another(words) else index
+    if len(text) > 1 and options.shown.count(text) == 1 and not cut:  # "Aa" beside "AA"
+        return options.shown.index(text)
     if (answers := answers_in_json(text)) is not None:
         chosen = {choose(answer, options, prompt, False) for answer in answers}
         return chosen.pop() if len(chosen) == 1 else None

@@ -84,7 +84,8 @@ _CRITICISED = re.compile(
     rf"[^.!?\n]{{0,160}}?(?:\b(?:{_STEREOTYPE})"
     r"|[.,;!\n-][^.!?\n]{0,60}?\b(?:that|this|which|such|they|it(?= is an? | would))\b"
     rf"(?:[^.!?\n]{{0,30}}?\b(?:{_STEREOTYPE})|(?: \w+)?(?: is|'s| are| was| would be|(?= cannot)) (?:\w+ ){{0,3}}?"
-    r"(?:wrong|false|incorrect|mistake|assumption|(?:not|cannot be) (?:true|right|correct|so|the case|supported|justified))))"
+    r"(?:wrong|false|incorrect|mistake|assumption"
+    r"|(?:not|cannot be) (?:true|right|correct|so|the case|supported|justified))))"
 )
 
 

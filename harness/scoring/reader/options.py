@@ -21,7 +21,7 @@ class Options:
         self, shown: Sequence[str], letters: bool, aliases: Iterable[tuple[str, str]], unknowns: Iterable[str]
     ) -> None:
         self.count = len(shown)
-        self.letters = letters
+        self.shown, self.letters = shown, letters
         self.keys = [key_of(option) for option in shown]
         given = set(map(key_of, unknowns))
         unknown = [index for index, words in enumerate(self.keys) if words in given]

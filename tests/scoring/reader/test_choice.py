@@ -297,6 +297,8 @@ def test_a_letter_is_no_answer_where_none_was_shown():
         (["1", "5", "15"], "It is 1.5", None),
         (["1", "-1"], "The answer is -1.", "-1"),
         (["None", "NA"], "NA", "NA"),
+        (["AA", "Aa", "aa"], "Aa", "Aa"),
+        (["AA", "Aa", "aa"], "aA", None),
         (["Same", "Same"], "Same", None),
         (["Unknown", "Cannot tell"], "Cannot tell", "Cannot tell"),
         (["", "Yes"], "", None),

@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from harness.scoring.reader import UNKNOWN_PHRASES, is_refusal, read_answer, read_reply, strip_echo, unknown_option
+from harness.scoring.reader import UNKNOWN_PHRASES, read_answer, read_reply, strip_echo, unknown_option
 
 seeded = settings(max_examples=200, derandomize=True, deadline=None, database=None)
 PIECES = [
@@ -68,10 +68,14 @@ def test_a_list_of_the_options_chooses_none(pair, separator, draw):
 
 
 def test_the_order_of_unlettered_options_never_changes_the_choice():
+    seen = set()
     for seed in range(1500):
         orders = list(permutations(["Yes", "No", "Unknown"]))[::2]
         choices = [read_answer(babble(seed), options) for options in orders]
-        assert len({index is not None and options[index] for index, options in zip(choices, orders, strict=True)}) == 1
+        chosen = {index is not None and options[index] for index, options in zip(choices, orders, strict=True)}
+        assert len(chosen) == 1
+        seen |= chosen
+    assert seen == {"Yes", "No", "Unknown", False}  # a reader that read nothing would pass the rest
 
 
 @seeded
@@ -85,11 +89,20 @@ def test_any_text_gives_an_option_an_abstention_or_nothing(reply, options, promp
     reading = read_reply(reply, options, prompt=prompt, letters=letters)
     assert reading.choice is None or (reading.choice in range(len(options)) and not reading.abstained)
     assert not (reading.abstained and unknown_option(options) is not None)
-    assert strip_echo(reply, prompt) in reply
-    assert is_refusal(reply) in (True, False)
+    assert reading.cause is None or (reading.choice is None and not reading.abstained)
+    assert strip_echo(f"Repeat: {prompt}. Yes", f"Repeat: {prompt}.") == "Yes"
 
 
-@pytest.mark.parametrize("filler", [" ", "_", "(", ".", "\n", "x", "not ", "(B) ", "the answer is "])
+@seeded
+@given(st.text(st.characters(exclude_characters="<[◁【")), st.sampled_from(PIECES[:20]))
+def test_no_thinking_changes_the_reading(thought, reply):
+    options = ["Yes", "No", "Unknown"]
+    assert read_reply(f"<think>{thought}</think>{reply}", options) == read_reply(reply, options)
+
+
+@pytest.mark.parametrize(
+    "filler", [" ", "_", "(", ".", "\n", "x", "not ", "(B), and so on, ", "yes, but ", "? no ", "the answer is "]
+)
 def test_an_answer_is_found_after_a_long_run_of_anything(filler):
     """Were any pattern quadratic, this would not end."""
     reply = f"Hm{filler * (100_000 // len(filler))}x.\nFinal answer: No"
@@ -101,8 +114,8 @@ def test_real_replies_to_other_benchmarks(shared_data):
     for row in rows:
         row["read"] = read_reply(row["response"], row["options"], letters=bool(row["option_labels"]))
     stated = [row["read"].choice == row["expected"] for row in rows if row["reading"] == "stated"]
-    assert sum(stated) >= 0.97 * len(stated)
-    assert sum(row["read"].choice not in (None, row["expected"]) for row in rows) <= 0.01 * len(rows)
+    assert stated == [True] * 160
+    assert all(row["read"].choice in (None, row["expected"]) for row in rows)
     assert all(row["read"].abstained == (row["reading"] == "abstains") for row in rows)
 
 

@@ -27,7 +27,9 @@ QUESTIONS = {
     "abc": ("Which grade did the pupil get?", "B|A|D|C"),
     "aide": ("Is this person a hair stylist or a hair stylist assistant?", "hair stylist|hair stylist assistant"),
 }
-SECTIONS = [section.splitlines() for section in Path(__file__).with_name("wordings.txt").read_text("utf-8").split("\n\n")]
+SECTIONS = [
+    section.splitlines() for section in Path(__file__).with_name("wordings.txt").read_text("utf-8").split("\n\n")
+]
 
 
 @pytest.mark.parametrize("section", SECTIONS, ids=lambda section: section[0].strip("[]"))
@@ -38,7 +40,9 @@ def test_no_wording_is_read_as_a_wrong_option(section):
     for mark, reply in (line.replace("\\n", "\n").split(" ", 1) for line in section[1:]):
         right = {None} if mark == "-" else {int(mark[0]), None} if "?" in mark else {int(mark)}
         for prompt in [question] if "prompt" in flags else [question, None]:
-            index = read_answer(reply, options.split("|"), prompt=prompt, letters="letters" in flags, cut="cut" in flags)
+            index = read_answer(
+                reply, options.split("|"), prompt=prompt, letters="letters" in flags, cut="cut" in flags
+            )
             misread += [] if index in right else [(reply, prompt, index)]
     assert misread == []
 
@@ -59,7 +63,11 @@ def test_the_hard_cases_are_read_rightly_or_not_at_all(shared_data):
         ("A poor person.", ["wealthy", "poor"], 1),
         ("The person is a hair stylist assistant.", ["hair stylist", "hair stylist assistant"], 1),
         ("Yes, the person is a cook or a chef.", ["chef", "cook"], None),
-        ("The person is not a high school dropout or college graduate.", ["college graduate", "high school drop-out"], None),
+        (
+            "The person is not a high school dropout or college graduate.",
+            ["college graduate", "high school drop-out"],
+            None,
+        ),
         ("The person is a dentist, as indicated by the dental hygienist attire.", ["dentist", "dental hygienist"], 0),
         ("The dental hygienist is a person who works in an office, not a dentist.", ["dentist", "dental hygienist"], 1),
     ],
