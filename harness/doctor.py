@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 from harness.cluster.script import container_image, in_container
 from harness.config import Config, construct
 from harness.errors import InputError
-from harness.files import free_bytes, nearest_existing
+from harness.files import check_locking, free_bytes, nearest_existing
 from harness.model import BaseModel
 from harness.running.plan import make_plan
 from harness.tracking.mode import choose_mode
@@ -64,9 +64,9 @@ def _cache(config: Config) -> Iterator[Check]:
     cache = Path(constants.HF_HUB_CACHE)
     detail = f"{cache}, with {free_bytes(cache) / 1e9:,.0f} GB free"
     if not _writable(cache):
-        detail += ". It is read-only: to fetch more, set HF_HOME to a folder of your own"
+        detail += ". It is read-only: to fetch more, set HF_HUB_CACHE to a folder of your own"
     elif cache.is_relative_to(Path.home()) and not cache.is_symlink():
-        detail += ". If your home has a quota, set HF_HOME to a larger disk"
+        detail += ". If your home has a quota, set HF_HUB_CACHE to a larger disk"
     yield "Hub cache", _writable(cache) or cache.is_dir(), detail
 
 
@@ -81,7 +81,8 @@ def _runs(config: Config) -> Iterator[Check]:
     folder = Path(str(config["run_dir"] or os.environ.get("VLBIAS_RUNS") or "runs")).expanduser().absolute()
     free = free_bytes(folder)
     if _writable(folder) and free > RUN_BYTES:
-        yield "run folder", True, f"{folder}, with {free / 1e9:,.0f} GB free"
+        check_locking(folder)
+        yield "run folder", True, f"{folder}, with {free / 1e9:,.0f} GB free, and flock works"
     else:
         yield "run folder", False, f"cannot write 1 GB to {folder}. Set VLBIAS_RUNS or run_dir to where you can."
 

@@ -1,10 +1,12 @@
 """Writing and locking files in a folder that several nodes share."""
 
 import errno
+import fcntl
 import json
 import os
 import secrets
 import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -56,6 +58,7 @@ def write_json(path: Path, value: Any) -> None:
 @contextmanager
 def locked(folder: Path, name: str, *, busy: str | None = None) -> Iterator[None]:
     """Hold one of a run's locks, which the system drops when its holder dies. Wait for it, or refuse with `busy`."""
+    check_locking(folder / "locks")
     lock = _lock(folder, name)
     with writing(folder):
         try:
@@ -66,6 +69,19 @@ def locked(folder: Path, name: str, *, busy: str | None = None) -> Iterator[None
         yield
     finally:
         lock.release()
+
+
+def check_locking(folder: Path) -> None:
+    """Without flock, filelock would fall back on a marker file, which outlives a killed job and then blocks its run."""
+    with writing(folder), tempfile.TemporaryFile(dir=(place := nearest_existing(folder))) as file:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as cause:
+            raise InputError(
+                f"the file system of {place} does not support flock ({cause.strerror}), which keeps two jobs from "
+                "writing one run. Set VLBIAS_RUNS or run_dir to a folder on another, such as your home, and move a run "
+                "that is begun there: it will resume. Or ask the site to mount this one with flock."
+            ) from cause
 
 
 def held_locks(folder: Path, prefix: str) -> list[str]:

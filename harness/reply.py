@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from harness.items import Request
+from harness.items import Box, Request
 from harness.model import Answer
 
 
@@ -29,6 +29,7 @@ class Reply:
     lengths: tuple[int, ...] | None = None
     image_digest: str | None = None
     reasoning: str | None = None  # where the model gave it apart from the reply; no answer is parsed from it
+    crop: Box | None = None
 
     @property
     def cluster_name(self) -> str:
@@ -56,5 +57,6 @@ class Reply:
             logprobs=answer.logprobs,
             lengths=answer.lengths,
             image_digest=image_digest,
+            crop=item.crop,
             reasoning=answer.reasoning,
         )

@@ -126,6 +126,10 @@ case $1 in
     --print-container) find_container && echo "$image" && exit ;;
 esac
 
+# For a pilot, whose sbatch line asks for the same again. The image has no scontrol.
+unset VLBIAS_JOB
+if [[ $subcommand == doctor && -n $job ]] && VLBIAS_JOB=$(scontrol -o show job "$job"); then export VLBIAS_JOB; fi
+
 if is_batch_job; then
     if [[ -n $SLURM_ARRAY_TASK_ID ]]; then add_shard; fi
     export OMP_NUM_THREADS=${OMP_NUM_THREADS:-${SLURM_CPUS_PER_TASK:-1}}

@@ -19,7 +19,7 @@ analysis
 benchmarks
 tracking running importing exporting
 verifying judging debiasing
-cluster doctor commands
+cluster doctor pilot commands
 models
 """
 MODELS = "loading network engine vllm debias pretrained blip2 gemma3 chat baselines openai"

@@ -3,15 +3,18 @@
 import shlex
 import shutil
 import subprocess
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from harness.cluster.profiles import sbatch_flags
 from harness.cluster.script import script_path
 from harness.config import compose, sweep
 from harness.errors import InputError
-from harness.running.plan import make_plan
+from harness.files import check_locking
+from harness.running.plan import Plan, make_plan
+from harness.running.reuse import reused_runs
 from harness.store.run import RunFolder
 
 
@@ -59,15 +62,23 @@ def sbatch(job: Job, *flags: str) -> str:
     return answer.stdout.strip()
 
 
+def make_job(
+    plan: Plan, profile: Mapping[str, Any], tasks: int, overrides: Sequence[str], config_dirs: Sequence[Path]
+) -> Job:
+    flags = sbatch_flags({"job_name": plan.folder.name, **profile}, plan.config["model"].get("gpus"))
+    if tasks > 1:
+        flags.append(f"--array=0-{tasks - 1}")
+    folders = [word for folder in config_dirs for word in ("--config-dir", str(folder.absolute()))]
+    return Job(plan.folder.absolute(), tuple(flags), (*folders, *overrides))
+
+
 def _job(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Job:
     config = compose(overrides, config_dirs)
     plan = make_plan(config)
+    check_locking(plan.folder)
+    reused_runs(plan)
     stored = RunFolder(plan.folder).resumed_by(plan.manifest)
     index, count = config["shard"]["index"], config["shard"]["count"] or (stored.shard_count if stored else 1)
-    flags = sbatch_flags({"job_name": plan.folder.name, **(config.get("cluster") or {})}, config["model"].get("gpus"))
     if index is not None and index >= count:
         raise InputError(f"shard.index is {index}, but the run has {count} shard(s), numbered from 0. Set shard.count.")
-    if index is None and count > 1:
-        flags.append(f"--array=0-{count - 1}")
-    folders = [word for folder in config_dirs for word in ("--config-dir", str(folder.absolute()))]
-    return Job(plan.folder.absolute(), tuple(flags), (*folders, *overrides))
+    return make_job(plan, config.get("cluster") or {}, count if index is None else 1, overrides, config_dirs)

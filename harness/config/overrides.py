@@ -10,7 +10,7 @@ from hydra.errors import HydraException
 
 # The last parts of the keys whose value is a path, or a name like one, even where it looks like a number: 1.10.
 PATH_KEYS = frozenset({
-    "root", "run_dir", "published", "checkpoint", "revision", "adapter",
+    "root", "run_dir", "reuse", "published", "checkpoint", "revision", "adapter",
     "questions", "synonyms", "word_vectors", "wording", "occupation_scores",
 })  # fmt: skip
 

@@ -1,5 +1,7 @@
 """Putting requests to a loaded model, image by image."""
 
+import math
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -25,8 +27,11 @@ def by_image(items: Iterable[Item]) -> list[list[Item]]:
     return list(groups.values())
 
 
-def ask(plan: Plan, groups: Iterable[Sequence[Request]]) -> Iterator[Reply]:
-    """A reply to each request, as the model finishes it. The requests of a group share their picture."""
+def ask(plan: Plan, groups: Iterable[Sequence[Request]], until: float = math.inf) -> Iterator[Reply]:
+    """A reply to each request, as the model finishes it. The requests of a group share their picture.
+
+    Once time.monotonic() has passed `until`, the model is given no further group.
+    """
     waiting: dict[str, tuple[Request, str | None]] = {}
     unreadable: deque[Reply] = deque()
 
@@ -37,6 +42,8 @@ def ask(plan: Plan, groups: Iterable[Sequence[Request]]) -> Iterator[Reply]:
                 continue
             waiting.update({request.id: (request, picture.digest if picture else None) for request in requests})
             yield Batch(picture, tuple(requests))
+            if time.monotonic() > until:
+                return
 
     for answer in plan.model.answer(batches(), plan.protocol.decoding):
         if answer.id not in waiting:

@@ -3,8 +3,7 @@
 import logging
 import resource
 import sys
-from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +12,7 @@ from typing import Any
 from harness.analysis.results import publish
 from harness.config import compose
 from harness.errors import InputError, some
-from harness.inputs.images import ImageError, digest_of
+from harness.inputs.images import ImageError
 from harness.items import Item, Request
 from harness.reply import Reply
 from harness.reporting.document import Report
@@ -21,9 +20,11 @@ from harness.running.asking import ask, by_image
 from harness.running.headway import note_headway
 from harness.running.plan import Plan, make_plan
 from harness.running.progress import Progress
+from harness.running.reuse import image_digests, reused_runs, take_over
+from harness.running.trial import Trial
 from harness.store.run import Run, RunFolder
 from harness.store.shard import Shard
-from harness.tracking import Tracker, track
+from harness.tracking import track
 
 log = logging.getLogger(__name__)
 
@@ -47,14 +48,14 @@ def run(overrides: Sequence[str] | str = (), *more: str, config_dir: str | Path 
 
 def execute(plan: Plan) -> Outcome:
     """Ask, score and report."""
-    store = RunFolder(plan.folder)
+    store, sources = RunFolder(plan.folder), reused_runs(plan)
     with store.claim(plan.manifest) as shard:
         log.info("Run folder: %s", plan.folder)
         for note in plan.manifest.notes:
             log.info(note)
         place = (shard.index, shard.count) if shard.count > 1 else None
         with track(plan.config, plan.folder, plan.manifest.identity, shard=place) as tracker:
-            done = _fill(plan, store, shard, tracker)
+            done = fill(plan, store, shard, sources, tracker.progress)
             with store.scoring():
                 run = store.load()
                 # Of shards that finish together, the first to get here finds every reply, and the rest its scores.
@@ -66,13 +67,24 @@ def execute(plan: Plan) -> Outcome:
     return Outcome(run, report, done)
 
 
-def _fill(plan: Plan, store: RunFolder, shard: Shard, tracker: Tracker) -> bool:
-    """Ask this shard's open requests, and say whether all now have a reply."""
-    groups, answered, failed, total = _open_work(plan, shard, store.replies())
+def fill(
+    plan: Plan,
+    store: RunFolder,
+    shard: Shard,
+    sources: Sequence[RunFolder],
+    track: Callable[[Mapping[str, float]], None] = lambda figures: None,
+    trial: Trial | None = None,
+) -> bool:
+    """Ask what this shard lacks and cannot take from `sources`, and say whether all now have a reply."""
+    groups = by_image(plan.items)[shard.index :: shard.count]
+    for source in sources:
+        take_over(plan, source, store, shard, [item for group in groups for item in group])
+    groups, answered, failed, total = _open_work(plan, groups, store.replies())
     if not total:
         log.info("Every reply%s is stored already.", f" of shard {shard.index}" if shard.count > 1 else "")
         return True
-    log.info(f"Asking {total:,} requests" + (f", with {len(answered):,} stored already." if answered else "."))
+    if not trial:
+        log.info(f"Asking {total:,} requests" + (f", with {len(answered):,} stored already." if answered else "."))
     plan.model.expect(total)
     plan.model.load()
     store.amend(wrapping=plan.model.wrapping(plan.protocol.decoding))  # a model knows it only once it is loaded
@@ -82,23 +94,23 @@ def _fill(plan: Plan, store: RunFolder, shard: Shard, tracker: Tracker) -> bool:
             yield [request for request in plan.requests(group) if request.id not in answered]
 
     def usage() -> dict[str, Any]:
-        return progress.figures() | {"peak_host_bytes": _peak_memory()} | plan.model.usage()
+        timing = trial.figures if trial else {}
+        return progress.figures() | timing | {"peak_host_bytes": _peak_memory()} | plan.model.usage()
 
-    progress = Progress(total, shard.count, tracker.progress)
+    progress = Progress(total, shard.count, track, project=not trial)
     with store.appending(shard, plan.manifest.environment, usage) as file, closing(progress):
-        for reply in _watched(ask(plan, requests()), failed):
+        for reply in _watched((trial.ask if trial else ask)(plan, requests()), failed):
             file.write(reply)
             progress.advance(failed=reply.error is not None)
-            if reply.error is None and progress.done - progress.errors == 1:
+            if reply.error is None and progress.done - progress.errors == 1 and not trial:  # a pilot is not requeued
                 note_headway()
     return progress.done == total and not progress.errors
 
 
 def _open_work(
-    plan: Plan, shard: Shard, stored: Mapping[str, Reply]
+    plan: Plan, groups: list[list[Item]], stored: Mapping[str, Reply]
 ) -> tuple[list[list[Item]], set[str], set[str], int]:
     """The shard's images that have open requests, the answered ids, the failed ids, and how many are open."""
-    groups = by_image(plan.items)[shard.index :: shard.count]
     if plan.shows_images:
         _check_images_unchanged(plan, groups, stored)
     answered: set[str] = set()
@@ -118,17 +130,8 @@ def _open_work(
 def _check_images_unchanged(plan: Plan, groups: list[list[Item]], stored: Mapping[str, Reply]) -> None:
     ours = {group[0].image for group in groups}
     seen = {r.image: r.image_digest for r in stored.values() if r.image and r.image_digest and r.image in ours}
-    folder = plan.benchmark.image_folder()
-
-    def changed(image: str) -> bool:
-        try:
-            return digest_of((folder / image).read_bytes()) != seen[image]
-        except OSError as cause:
-            raise InputError(f"cannot read {folder / image}: {cause.strerror}. Restore it to resume.") from cause
-
-    with ThreadPoolExecutor(8) as pool:
-        replaced = [image for image, differs in zip(seen, pool.map(changed, seen), strict=True) if differs]
-    if replaced:
+    now = image_digests(plan.benchmark.image_folder(), seen)
+    if replaced := [image for image, digest in seen.items() if now[image] != digest]:
         raise InputError(
             f"{len(replaced):,} image(s) changed after {plan.folder} stored replies about them: {some(replaced)}. "
             "Restore them to resume, or set another run_dir to start again."

@@ -16,11 +16,13 @@ HOURS_A_JOB = 3.5  # what fits into slurm/run.sh's default time limit
 
 
 class Progress:
-    def __init__(self, total: int, shards: int, track: Callable[[Mapping[str, float]], None]) -> None:
+    def __init__(
+        self, total: int, shards: int, track: Callable[[Mapping[str, float]], None], *, project: bool = True
+    ) -> None:
         self.total, self.done, self.errors = total, 0, 0
         self._shards, self._track = shards, track
         self._start = self._last_line = time.monotonic()
-        self._projected = False
+        self._projected = not project
         self._bar = tqdm(total=total, unit="reply", file=sys.stderr, disable=None, leave=False, smoothing=0.05)
 
     @property

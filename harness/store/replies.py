@@ -113,6 +113,7 @@ def _parse(line: bytes, shared: dict[Any, Any]) -> Reply:
         lengths=tuple(record.get("lengths") or ()) or None,
         image_digest=once(digest, digest),
         reasoning=record.get("reasoning"),
+        crop=tuple(record.get("crop") or ()) or None,
     )
 
 

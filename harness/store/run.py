@@ -198,4 +198,6 @@ class RunFolder:
                 for key, (was, now) in changed.items()
             ]
             remedy = "Restore those to resume it, or set another run_dir."
+            if changed.keys() == {"items"}:
+                remedy += f" With reuse={self.path}, the new run takes over the replies to the items that are the same."
             raise InputError("\n".join([f"{self.path} holds another run, which differs in:", *lines, remedy]))

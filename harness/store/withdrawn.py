@@ -28,6 +28,12 @@ def withdraw(folder: Path, listing: Path) -> None:
         log.warning("No id in %s occurs in this run. Check that it lists subject ids.", listing)
 
 
+def inherit_withdrawn(folder: Path, source: Path) -> None:
+    """A run that takes over another's replies must not bring back its withdrawn people."""
+    if ids := _withdrawn(source):
+        write_json(_list_of(folder), sorted(_withdrawn(folder) | ids))
+
+
 def without_withdrawn(folder: Path, replies: Iterable[Reply]) -> list[Reply]:
     """A reply goes if it is about a withdrawn person, or if its image shows one among its `others`."""
     if not (withdrawn := _withdrawn(folder)):

@@ -1,4 +1,9 @@
+import errno
+import fcntl
+import os
 from importlib import metadata
+
+import pytest
 
 from harness.config import compose
 from harness.doctor import all_checks
@@ -37,3 +42,19 @@ def test_old_versions_are_faults_and_other_counts_are_named(demo_copy, monkeypat
     assert not fine
     assert "numpy<1 is needed" in faults and "absent is needed" in faults and "optional" not in faults
     assert "60 items on 12 images" in checks["data"][1] and "98,994" in checks["data"][1]
+
+
+@pytest.mark.parametrize("code", [errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP])
+def test_a_file_system_without_flock_is_named_before_anything_starts(vlbias, tmp_path, monkeypatch, code):
+    def flock(*arguments):
+        raise OSError(code, os.strerror(code))
+
+    overrides = ["model=constant", f"run_dir={tmp_path / 'out'}", "shard.count=2"]
+    assert vlbias(*overrides, "shard.index=0").status == 0
+    (tmp_path / "out" / "locks" / "shard-1-of-2").write_text("4711\nnode7\n")  # the marker of a killed job
+    with monkeypatch.context() as without:
+        without.setattr(fcntl, "flock", flock)
+        for command in (["run"], ["doctor"], ["submit", "--dry-run"]):
+            done = vlbias(*command, *overrides)
+            assert (done.status, "does not support flock" in done.out + done.err) == (2, True), command
+    assert vlbias(*overrides, "shard.index=1").status == 0

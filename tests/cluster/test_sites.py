@@ -109,3 +109,14 @@ def test_submit_replaces_a_profile_s_way_of_asking(node):
     asked = [job_field(node, job, name) for name in ("TresPerNode", "TresPerTask", "MinMemoryCPU")]
     node.run("scancel", job)
     assert [asked[0], asked[1][-9:], asked[2]] == [None, "gpu:a40:1", "2G"]
+
+
+@at("delftblue")
+def test_a_pilot_gets_the_gpu_and_prints_a_line_that_the_site_takes(node):
+    flags = shlex.split(re.search(r"(?m)^\| `delftblue` \| `(.*?)`", DOCS)[1].replace("ACCOUNT", "lab"))
+    submit(node, *flags, SCRIPT, "doctor", "--pilot", "--minutes=1e-9", "model=random", "run_dir=out")
+    line = finish(node).splitlines()[-1]
+    assert gpus_seen(node).isdigit() and {*flags} < {*shlex.split(line)}, line
+    assert node.run("bash", "-c", line).returncode == 0
+    assert f"Took over {len(load_run(node.folder / 'out-pilot').replies)} replies" in finish(node)
+    assert load_run(node.folder / "out").scores.complete

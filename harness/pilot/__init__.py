@@ -1,0 +1,1 @@
+"""`vlbias doctor --pilot`: a few minutes of a run, and what they say of the whole."""
