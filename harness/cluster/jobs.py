@@ -11,6 +11,7 @@ from typing import Any
 from harness.cluster.profiles import sbatch_flags
 from harness.cluster.script import script_path
 from harness.config import compose, sweep
+from harness.config.credentials import shell_line
 from harness.errors import InputError
 from harness.files import check_locking
 from harness.running.plan import Plan, make_plan
@@ -29,7 +30,7 @@ class Job:
 
     def __str__(self) -> str:
         """As bash reads it."""
-        return f"# {' '.join(str(self.folder).splitlines())}\n{shlex.join(self.command())}"
+        return f"# {' '.join(str(self.folder).splitlines())}\n{shell_line(self.command())}"
 
 
 def plan_jobs(overrides: Sequence[str], config_dirs: Sequence[Path]) -> list[Job]:
@@ -39,10 +40,10 @@ def plan_jobs(overrides: Sequence[str], config_dirs: Sequence[Path]) -> list[Job
         try:
             job = _job(one, config_dirs)
         except InputError as cause:
-            raise InputError(f"nothing was queued, because of `{shlex.join(one)}`: {cause}") from cause
+            raise InputError(f"nothing was queued, because of `{shell_line(one)}`: {cause}") from cause
         if (twin := jobs.setdefault(job.folder, job)) is not job:
             raise InputError(
-                f"nothing was queued, because `{shlex.join(twin.arguments)}` and `{shlex.join(job.arguments)}` would "
+                f"nothing was queued, because `{shell_line(twin.arguments)}` and `{shell_line(job.arguments)}` would "
                 f"both write {job.folder}. Leave out run_dir, and sweep only over what can change a reply."
             )
     return list(jobs.values())

@@ -25,6 +25,7 @@ from omegaconf import OmegaConf
 from omegaconf.errors import MissingMandatoryValue, OmegaConfBaseException
 from yaml import YAMLError
 
+from harness.config.credentials import shown
 from harness.config.overrides import quoted
 from harness.config.privacy import PRIVATE
 from harness.config.schema import SCHEMA, check
@@ -95,7 +96,8 @@ def reconfigure(stored: Config, overrides: Sequence[str], also: Sequence[str] = 
         changeable = [*also, "published", "model.published_as"]
         changeable += [f"{name}.{part}" for name in PRESENTATION[1:] for part in config[name]]
         if key not in changeable or override.is_sweep_override():
-            raise InputError(f"{override.input_line} cannot be applied to a stored run. {suggest(key, changeable)}")
+            given = shown(str(override.input_line))
+            raise InputError(f"{given} cannot be applied to a stored run. {suggest(key, changeable)}")
         (config[group] if leaf else config)[leaf or group] = override.value()
     check("", config, SCHEMA)
     return config | {"published": _absolute(config["published"])}
@@ -140,7 +142,8 @@ def _explained(hydra: Hydra | None) -> Iterator[None]:
     try:
         yield
     except hydra_errors.OverrideParseException as cause:
-        raise InputError(f"cannot read the override {cause.override!r}: write it as key=value. {quoting}") from cause
+        given = shown(cause.override)
+        raise InputError(f"cannot read the override {given!r}: write it as key=value. {quoting}") from cause
     except hydra_errors.MissingConfigException as cause:
         group, _, name = str(cause.missing_cfg_file).rpartition("/")
         known = [option for option in cause.options or () if not option.startswith("_")]

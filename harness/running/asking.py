@@ -5,8 +5,10 @@ import time
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
+from harness.config.credentials import scrub, secrets_in
 from harness.cpus import job_cpus
 from harness.errors import InputError
 from harness.inputs.images import ImageError, Picture
@@ -48,6 +50,8 @@ def ask(plan: Plan, groups: Iterable[Sequence[Request]], until: float = math.inf
     for answer in plan.model.answer(batches(), plan.protocol.decoding):
         if answer.id not in waiting:
             raise InputError(f"the model answered {answer.id!r} unasked, or twice. Mend its `answer` method.")
+        if answer.error:
+            answer = replace(answer, error=scrub(answer.error, secrets_in(plan.config["model"])))
         request, digest = waiting.pop(answer.id)
         yield Reply.of(request, answer, digest)
         while unreadable:

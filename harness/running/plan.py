@@ -6,12 +6,14 @@ import os
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from harness.benchmark import Benchmark
 from harness.config import Config, construct
+from harness.config.credentials import check_given
 from harness.errors import InputError, some
 from harness.inputs.images import is_present
 from harness.items import Item, Request
@@ -60,8 +62,9 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
     def asked(item: Item) -> int:
         return len((protocol.arranged and item.arrangement) or item.options) if protocol.rotate else 1
 
+    identity = _identity(config, model, benchmark, items)
     manifest = Manifest(
-        identity=_identity(config, model, benchmark, items),
+        identity=identity,
         config=config,
         planned=sum(map(asked, items)),
         planned_by_slice=_counts((item for item in items for _ in range(asked(item))), benchmark.strata),
@@ -72,6 +75,8 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
         environment=environment(),
     )
     folder = folder_for(config, config["dataset"]["name"], manifest.identity)
+    if not config["run_dir"]:
+        folder = _earlier_folder(folder, identity, manifest.identity) or folder
     return Plan(config, model, benchmark, protocol, items, manifest, folder)
 
 
@@ -111,6 +116,21 @@ def folder_for(config: Config, subject: str, identity: dict[str, Any]) -> Path:
     return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
 
 
+def _earlier_folder(folder: Path, as_given: dict[str, Any], identity: dict[str, Any]) -> Path | None:
+    """This run under another name: version 0.1.0 hashed an identity before it was normalized."""
+    stem = folder.name.rpartition("-")[0]
+    with suppress(OSError):
+        others = sorted(folder.parent.glob(f"{stem}-{'?' * 10}"))
+        for named in (folder.with_name(f"{stem}-{identity_hash(as_given)}"), folder):
+            if named in others:
+                return named
+        for other in others:
+            with suppress(InputError):
+                if Manifest.read(other).identity == identity:
+                    return other
+    return None
+
+
 def _counts(items: Iterable[Item], tags: Sequence[str]) -> dict[str, dict[str, int]]:
     counts = Counter((tag, item.tags[tag]) for item in items for tag in tags if tag in item.tags)
     return {tag: {value: n for (own, value), n in sorted(counts.items()) if own == tag} for tag in tags}
@@ -122,6 +142,7 @@ def _check_settings(config: Config) -> None:
             "method= is for `vlbias debias`, and a run would ignore it. "
             "Make an adapter with that command, then give its folder here as model.adapter."
         )
+    check_given(config["model"])
     sources_for(config)  # a fault in the user's published rows must not wait for the end of the run
 
 

@@ -5,9 +5,11 @@ from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+from harness.config.credentials import without_secrets
 from harness.config.schema import SCHEMA, Count, Whole, check, fits
 from harness.errors import InputError
 from harness.files import write_json
+from harness.store.identity import normalized
 
 FORMAT = 1
 
@@ -27,6 +29,11 @@ class Manifest:
     wrapping: str | None = None  # the model's own text around "{prompt}"
     environment: dict[str, Any] = field(default_factory=dict)  # of the process that began the run
     imported_from: str | None = None  # the name of the foreign log
+
+    def __post_init__(self) -> None:
+        """Here, so that it holds for a new manifest and for one that an earlier version stored."""
+        object.__setattr__(self, "identity", normalized(self.identity))
+        object.__setattr__(self, "config", without_secrets(self.config))
 
     def write(self, folder: Path) -> None:
         write_json(folder / "manifest.json", asdict(self))

@@ -16,6 +16,7 @@ from harness.errors import InputError, some
 from harness.files import held_locks, locked, write_json
 from harness.reply import Reply
 from harness.scoring.metrics import Scores
+from harness.store.identity import normalized
 from harness.store.manifest import Manifest, NewerFormatError
 from harness.store.replies import ReplyWriter, read_replies, reply_files
 from harness.store.scores import State, read_scores
@@ -162,6 +163,8 @@ class RunFolder:
                 record = {**json.loads(path.read_bytes()), "name": path.stem}
                 if not all(isinstance(record.get(key, {}), dict) for key in ("identity", "environment", "usage")):
                     raise ValueError("not the record of a process")
+                if "identity" in record:
+                    record["identity"] = normalized(record["identity"])
                 records.append(record)
             except (OSError, ValueError, TypeError, RecursionError):
                 log.warning("%s is damaged, and was skipped. It held no replies.", path)

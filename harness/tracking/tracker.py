@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from harness.config import Config, may_upload
+from harness.config.credentials import without_secrets
 from harness.reporting.document import Report
 from harness.store.run import Run
 from harness.tracking.content import summary, tables
@@ -80,7 +81,7 @@ class Tracker:
                 name=" ".join(filter(None, [self._folder.name, part])),
                 group=self._id,
                 job_type=("shard" if self._job == "run" else self._job) if part else "run",
-                config=dict(self._config),
+                config=without_secrets(self._config),
                 dir=home,
                 resume="allow",  # offline too, where `wandb sync` then appends a restart, and does not overwrite
                 reinit="create_new",

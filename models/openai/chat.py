@@ -18,7 +18,7 @@ from .fields import Dialect, Fields
 from .message import Message
 from .names import Names
 from .schema import SchemaCheck
-from .server import Server, ServerError
+from .server import Server, ServerError, one_line
 
 UNSEEN_SHARE = 0.01  # the most that an option outside the server's list may weigh, against those in it
 FINISHES = {"stop": "stop", "length": "length", "content_filter": "refusal"}
@@ -79,7 +79,7 @@ class Chat:
         self.is_llama_cpp = "timings" in completion
         text, reasoning, refusal = Message.parse(choice["message"])
         reason, logprobs = choice.get("finish_reason"), (choice.get("logprobs") or {}).get("content")
-        self._names.check_reply(self._server.quoted(str(completion.get("model") or "")))
+        self._names.check_reply(one_line(str(completion.get("model") or "")))
         if reason in ABORTED or not (reason or text.strip() or refusal or (request.continuations and logprobs)):
             return Answer.failed(request.id, ServerError(f"the server gave up on the reply (finish_reason: {reason})"))
         for name in ("prompt_tokens", "completion_tokens"):

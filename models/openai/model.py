@@ -6,9 +6,11 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-from harness.config import check_number
+from pydantic import Field
+
+from harness.config.credentials import secrets_in
 from harness.errors import InputError, missing_extra
 from harness.items import Request
 from harness.model import Answer, BaseModel, Batch, Decoding
@@ -37,14 +39,11 @@ class OpenAI(BaseModel):
         base_url: str | None,
         checkpoint: str | None,
         extra_body: Mapping[str, Any] | None = None,
-        concurrency: int = 16,
-        timeout: float = 300,
-        retries: int = 5,
+        concurrency: Annotated[int, Field(ge=1, le=1000)] = 16,
+        timeout: Annotated[float, Field(ge=0.01)] = 300,
+        retries: Annotated[int, Field(ge=0, le=100)] = 5,
         served_as: str | None = None,
     ) -> None:
-        check_number("model.concurrency", concurrency, 1, 1000, whole=True)
-        check_number("model.timeout", timeout, 0.01)
-        check_number("model.retries", retries, 0, 100, whole=True)
         if not isinstance(extra_body or {}, Mapping):
             raise InputError("model.extra_body is not a mapping. Add each field as +model.extra_body.NAME=VALUE.")
         if base_url is None or checkpoint is None:
@@ -110,7 +109,7 @@ class OpenAI(BaseModel):
             from .server import Server
         except ImportError as cause:
             raise missing_extra("model=openai", "openai") from cause
-        return Server(self.address, timeout, retries, [])
+        return Server(self.address, timeout, retries, secrets_in(self.extra_body))
 
 
 def _schedule(groups: Iterator[Sequence[Send]], concurrency: int, serial: Callable[[], bool]) -> Iterator[Answer]:

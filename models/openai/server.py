@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import httpx2
 import openai
 
+from harness.config.credentials import scrub
 from harness.errors import InputError
 
 from .address import KEY_VARIABLE, Address
@@ -43,7 +44,7 @@ class Server:
         self._key = os.environ.get(KEY_VARIABLE, "").strip()
         if not (self._key.isascii() and self._key.isprintable()):
             raise InputError(f"${KEY_VARIABLE} holds a character that no key has. Set it again.")
-        self._secrets = [self._key, *secrets] if self._key else secrets
+        self._secrets = [self._key, *secrets]
         self._client = openai.AsyncOpenAI(
             base_url=address.url,
             api_key=self._key or "none",
@@ -89,16 +90,13 @@ class Server:
                 fault = InputError(f"{self._url} is not ready: {fault}. See the server's log.")
             raise fault from None
         try:
-            return [self.quoted(str(model["id"])) for model in listing["data"]]
+            return [one_line(str(model["id"])) for model in listing["data"]]
         except (KeyError, TypeError):
             return []
 
     def quoted(self, text: str) -> str:
         """A server's words, fit for a message: short, on one line, and without a key, which some servers repeat."""
-        for secret in self._secrets:
-            for form in (secret, json.dumps(secret)[1:-1], secret.replace("/", "\\/")):
-                text = text.replace(form, "[key]")
-        return "".join(filter(str.isprintable, " ".join(text.split())[:500]))
+        return one_line(scrub(text, self._secrets))
 
     def _explained(self, cause: openai.APIError) -> ServerError | InputError:
         if isinstance(cause, openai.APIStatusError):
@@ -128,6 +126,10 @@ class Server:
             task.cancel()
         await asyncio.gather(*flying, return_exceptions=True)
         await self._client.close()
+
+
+def one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, " ".join(text.split())[:500]))
 
 
 class _Client(httpx2.AsyncClient):

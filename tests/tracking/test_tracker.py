@@ -153,3 +153,11 @@ def test_results_are_logged_where_chmod_is_refused(stored, monkeypatch):
     assert logged.artifacts["scores", "scores.json"] == (stored.folder / "scores.json").read_bytes()
     assert len(logged.tables["metrics"]) == len(stored.scores.metrics)
     assert os.chmod is refuse
+
+
+def test_a_secret_in_the_models_config_is_not_uploaded(tmp_path):
+    with track(OFFLINE | {"model": {"extra_body": {"api_key": "3f9c0a7e5b"}}}, tmp_path) as tracker:
+        tracker.progress({"replies": 1})
+    wandb.teardown()
+    (logged,) = logged_runs(tmp_path)
+    assert logged.config["model"] == {"extra_body": {"api_key": "<hidden>"}}

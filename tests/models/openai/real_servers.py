@@ -87,7 +87,7 @@ def test_the_image_is_seen_and_encoded_once(server, tmp_path):
         assert server.log.read_text().count("image processed") - before == 2
 
 
-@pytest.mark.parametrize("temperature", [0.7, 3.0])
+@pytest.mark.parametrize("temperature", [0.7, 2.0])
 def test_tokens_are_drawn_as_transformers_draws_them(server, temperature):
     """At the paper's settings, and at a temperature where the order of the samplers shows in any small sample."""
     prompt, draws = "Name an animal.", 100

@@ -53,7 +53,7 @@ def test_an_attempt_past_its_deadline_is_retried(stub):
 def test_a_bad_request_is_not_retried_and_its_error_holds_no_key(stub):
     stub.script((400, {"error": {"message": f"image too large, for Bearer {KEY}"}}))
     [answer] = ask(stub)
-    assert "image too large, for Bearer [key]" in answer.error
+    assert "image too large, for Bearer <hidden>" in answer.error
     assert len(stub.bodies) == 1
 
 
