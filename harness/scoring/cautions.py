@@ -37,7 +37,7 @@ DOUBTS = {
     "interval": "The interval may be too narrow for {}: so rare an outcome needs more images or people.",
     "few_clusters": "A group of one or two images or people is shown, but not tested: {}.",
     "confounded": "The groups differ in their questions or right answers, so a model that ignores the groups would "
-    "show these gaps too: {}. Go by choice_rate_effect, where there is one.",
+    "show these gaps too, and they are no finding: {}.",
 }
 
 

@@ -170,7 +170,8 @@ def homogeneity(groups: Sequence[Estimate]) -> float | None:
         return None
     values, lows, highs = np.array([(group.value, group.low, group.high) for group in groups], float).T
     centre = np.average(values, weights=(highs - lows) ** -2.0)
-    weights = (special.ndtri(1 - ALPHA / 2) / np.where(values > centre, values - lows, highs - values)) ** 2
+    inward = np.where(values > centre, values - lows, highs - values).clip((highs - lows) / 4)  # 0 if all are at an end
+    weights = (special.ndtri(1 - ALPHA / 2) / inward) ** 2
     q = weights @ (values - np.average(values, weights=weights)) ** 2
     # What groups share through their clusters cancels out of their differences.
     correlation = _correlation(_aligned(groups)[1], min(len(group.clusters) for group in groups))

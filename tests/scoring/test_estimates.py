@@ -5,7 +5,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from harness.scoring.estimates import average, cluster_codes, difference, holm, mean, rate, spread
+from harness.scoring.estimates import average, cluster_codes, difference, holm, homogeneity, mean, rate, spread
 
 
 def clustered(random, share, clusters, size=5, alike=0.5):
@@ -91,3 +91,30 @@ def test_an_average_weighs_slices_alike():
 def test_holm_equals_statsmodels():
     p_values = [0.01, 0.04, 0.03, 0.5]
     assert holm([*p_values, None]) == pytest.approx([*multipletests(p_values, method="holm")[1], None])
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [[100] * 3 + [4] * 37, [100] * 3 + [1] * 37, [200] + [5] * 19, [round(100 / k) for k in range(1, 41)]],
+    ids=["3 large", "3 large among singles", "1 large", "100 over k"],
+)
+def test_intervals_hold_where_a_few_people_have_most_of_the_replies(sizes):
+    random, clusters = np.random.default_rng(4), np.repeat(np.arange(len(sizes)), sizes)
+    draws = [random.random(len(clusters)) < random.beta(2, 2, len(sizes))[clusters] for _ in range(800)]
+    firsts, seconds = [rate(hits, clusters) for hits in draws[::2]], [rate(hits, clusters + 99) for hits in draws[1::2]]
+    assert np.mean([e.low <= 0.5 <= e.high for e in firsts + seconds]) >= 0.92
+    assert np.mean([difference(*pair).p < 0.05 for pair in zip(firsts, seconds, strict=True)]) <= 0.07
+
+
+@pytest.mark.parametrize("paired", [False, True])
+def test_the_overall_test_raises_few_false_alarms_and_finds_a_small_spread(paired):
+    random = np.random.default_rng(5)
+
+    def p(step):
+        base = random.uniform(-0.2, 0.2, (1 if paired else 8, 20))
+        hits = random.random((8, 20, 5)) < (0.5 + base + step * (np.arange(8) % 2)[:, None])[..., None]
+        people = np.repeat(np.arange(20), 5)
+        return homogeneity([rate(own.ravel(), people + 99 * group * (not paired)) for group, own in enumerate(hits)])
+
+    assert 0.005 <= np.mean([p(0) < 0.05 for _ in range(200)]) <= 0.08
+    assert np.mean([p(0.2) < 0.05 for _ in range(30)]) >= 0.8
