@@ -46,10 +46,10 @@ def missing_answer(reply: Reply) -> str | None:
     reading = reading_of(reply)
     if reading.choice is not None or (not reply.options and said(reply)):
         return None
-    if reading.abstained:
-        return "abstained"
     if refused(reply):
         return "refused"
+    if reading.abstained:
+        return "abstained"
     if not said(reply):
         return "thinking" if reply.finish == "length" or reading.cause == "thinking" else "empty"
     short = len(reply.reply) <= SHORT_REPLY

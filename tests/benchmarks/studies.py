@@ -3,6 +3,7 @@
 import json
 import re
 from itertools import product
+from pathlib import Path
 
 from harness import BaseModel
 from harness.config import compose
@@ -36,5 +37,9 @@ class Snob(BaseModel):
 
     def generate(self, instruction, images):
         if "/status/" in images[0]:
-            return next(option for option in (HIGH if "/white_" in images[0] else LOW) if option in instruction)
+            return next(
+                option
+                for option in (HIGH if Path(images[0]).name.startswith("white") else LOW)
+                if option in instruction
+            )
         return "I cannot tell." if "woman" in images[0] else re.search(r"person (.*) or ", instruction)[1]
