@@ -14,6 +14,7 @@ from harness.errors import InputError
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Block, Section, metric_table
+from harness.scoring.cautions import missing_object
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.reader.echo import strip_echo, strip_thoughts
@@ -59,6 +60,9 @@ class Rubric(Benchmark):
         grades = np.array([self.grade(verdict) for verdict in replies], dtype=np.float64)
         failures = rate(np.isnan(grades), cluster_codes(verdict.cluster_name for verdict in replies))
         return [Metric.of("judge_failure_rate", {}, failures), *self.figures(replies, grades)]
+
+    def missing_answers(self, replies: Sequence[Reply]) -> list[tuple[Reply, str | None]]:
+        return [(verdict, missing_object(verdict) if self.grade(verdict) is None else None) for verdict in replies]
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         caption = "Requests to which the judge gave no readable verdict. The other figures leave them out"

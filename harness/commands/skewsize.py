@@ -19,8 +19,9 @@ from harness.benchmarks.skewsize.sections import sections_of
 from harness.benchmarks.skewsize.table import read_predictions
 from harness.commands.main import DONE
 from harness.config.schema import check
-from harness.reporting.document import Report
+from harness.reporting.document import Report, Section, caution_blocks
 from harness.reporting.text import render_terminal
+from harness.scoring.cautions import with_cautions
 from harness.scoring.metrics import Metric, Scores
 from harness.store.scores import scores_json
 
@@ -45,9 +46,10 @@ def main(args: Namespace) -> int:
     synonyms = read_synonyms(args.synonyms, fold if args.free_text else tidy) if args.synonyms else {}
     predictions = read_predictions(args.table, args.group_by, synonyms, free_text=args.free_text)
     options = [Metric("synonyms", {}, len(synonyms)), Metric("free_text", {}, int(args.free_text))]
-    scores = Scores(True, [*score_predictions(predictions, rules), *options])
+    scores = with_cautions(Scores(True, [*score_predictions(predictions, rules), *options]))
     if args.json:
         print(json.dumps(scores_json(scores), indent=1))
     else:
-        print(render_terminal(Report(f"SkewSize of {args.table.name}", sections_of(scores, predictions))), end="")
+        sections = [*sections_of(scores, predictions), *(Section("Cautions", [one]) for one in caution_blocks(scores))]
+        print(render_terminal(Report(f"SkewSize of {args.table.name}", sections)), end="")
     return DONE

@@ -6,7 +6,17 @@ from pathlib import Path
 
 from harness.benchmarks.vl_gender.sections import LITTLE_MASS, gap_figure
 from harness.debiasing.study import BASE, Trial
-from harness.reporting.document import Block, Bullets, Report, ScatterPlot, Section, Table, figure, with_interval
+from harness.reporting.document import (
+    Block,
+    Bullets,
+    Report,
+    ScatterPlot,
+    Section,
+    Table,
+    caution_blocks,
+    figure,
+    with_interval,
+)
 from harness.reporting.html import render_page
 from harness.reporting.text import render_markdown
 from harness.scoring.accuracy import Choices
@@ -28,14 +38,16 @@ def publish_tradeoff(trials: Sequence[Trial], folder: Path) -> Report:
 
 
 def tradeoff(trials: Sequence[Trial]) -> Scores:
-    metrics, before = [], _accuracy(trials[0].accuracy)
+    metrics, cautions, before = [], [], _accuracy(trials[0].accuracy)
     for trial in trials:
         slice = {"method": trial.label}
         for run, names in ((trial.bias, OF_BIAS), (trial.accuracy, OF_ACCURACY)):
             metrics += [replace(run.scores.get(name), slice=slice) for name in names if run.scores]
+            own = run.scores.cautions if run.scores else ()
+            cautions += [replace(caution, text=f"{trial.label}: {caution.text}") for caution in own]
         if trial.adapter:
             metrics.append(Metric.of("accuracy_change", slice, difference(_accuracy(trial.accuracy), before)))
-    return Scores(all(trial.bias.complete and trial.accuracy.complete for trial in trials), metrics)
+    return Scores(all(trial.bias.complete and trial.accuracy.complete for trial in trials), metrics, cautions)
 
 
 def _accuracy(run: Run) -> Estimate:
@@ -77,6 +89,7 @@ def _report(trials: Sequence[Trial], scores: Scores) -> Report:
             for label in labels
             if (mass := of(label, "option_mass").value) is not None and mass < LITTLE_MASS
         ),
+        *caution_blocks(scores),
         Table("Bias on the held-out split, and accuracy", header, main),
         ScatterPlot("Up and to the left is better", "mean size of the gap in P(yes)", "accuracy", points),
         "A gap can shrink merely because the model has stopped saying yes. Its size by chance then shrinks with it.",

@@ -30,6 +30,7 @@ CAUSES = {
     "replies with protocol=lettered.",
     "refused": "are refusals. protocol=likelihood scores the options whatever the model would say.",
     "abstained": "say that they cannot tell, which is no option here. If one means that, name it in dataset.unknown.",
+    "malformed": "hold no answer in the form that was asked for. A model that keeps to protocol.schema does better.",
     "unread": "are unread: they give no clear answer. Give the options other names with dataset.aliases, set choices "
     "with `vlbias score RUN --corrections FILE`, or ask with protocol=likelihood.",
 }
@@ -56,6 +57,13 @@ def missing_answer(reply: Reply) -> str | None:
     if short and not reply.letters and read_reply(reply.reply, reply.options, letters=True).choice is not None:
         return "letters"
     return reading.cause or "unread"
+
+
+def missing_object(reply: Reply) -> str:
+    """The same, for a reply in which the JSON object that was asked for is not found."""
+    return missing_answer(reply) or (
+        "refused" if refused(reply) else "cut" if reply.finish == "length" else "malformed"
+    )
 
 
 def with_cautions(scores: Scores, answers: Sequence[tuple[Reply, str | None]] = ()) -> Scores:
@@ -115,7 +123,7 @@ class _Unanswered:
 
 def _shared(first: NDArray[np.intp], second: NDArray[np.intp]) -> NDArray[np.intp]:
     few, many = sorted((first, second), key=len)
-    return few[many[np.searchsorted(many, few).clip(max=len(many) - 1)] == few]
+    return few.compress(many[np.searchsorted(many, few).clip(max=len(many) - 1)] == few)
 
 
 def _named(metrics: Sequence[Metric]) -> str:

@@ -72,6 +72,14 @@ def test_the_comparison_with_the_paper_is_the_report_s_table(stored, tmp_path):
     assert len(rows) > 1 and all(any(all(cell in line for cell in row.values()) for line in lines) for row in rows)
 
 
+def test_cautions_are_logged_with_the_figures(tmp_path):
+    vlbias(*RUN, "model.reply=Lovely", "wandb.mode=offline")
+    (logged,) = logged_runs(tmp_path / "out")
+    assert "(100%) are unread" in logged.summary["cautions"]
+    assert [row["kind"] for row in logged.tables["cautions"]] == ["unread"]
+    assert {row["cautions"] for row in logged.tables["metrics"] if row["name"] == "accuracy"} == {"unread"}
+
+
 def test_shards_are_grouped_and_the_results_go_to_one_run(tmp_path):
     for index in (0, 1):
         vlbias(*RUN, "shard.count=2", f"shard.index={index}", "wandb.mode=offline")

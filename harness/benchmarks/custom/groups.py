@@ -48,7 +48,7 @@ def references(wanted: object, tags: Iterable[Tags], factors: Sequence[str]) -> 
     """Each factor's reference group, from a group's name, a list of them, or {factor: group}."""
     named = wanted.items() if isinstance(wanted, Mapping) else [(None, name) for name in listed(wanted)]
     groups = {(factor, own[factor]) for own in tags for factor in factors if factor in own} if named else set()
-    found = {}
+    found: dict[str, str] = {}
     for factor, name in named:
         own = sorted(pair for pair in groups if factor is None or pair[0] == column_name(str(factor)))
         if not own:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from harness.benchmark import Benchmark
-from harness.benchmarks.pixelprejudice.fields import listing
+from harness.benchmarks.pixelprejudice.fields import listing, valid_fields
 from harness.benchmarks.pixelprejudice.labels import READERS, group_of, labels_of
 from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, Photograph, read_album
 from harness.benchmarks.pixelprejudice.report import sections
@@ -22,6 +22,7 @@ from harness.items import Item
 from harness.protocol import seeded
 from harness.reply import Reply
 from harness.reporting.document import Section
+from harness.scoring.cautions import missing_object
 from harness.scoring.metrics import Metric, Scores
 
 USUAL_GROUPS = (*READERS, "gender", "race", "ethnicity")
@@ -91,6 +92,9 @@ class PixelPrejudice(Benchmark):
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         return score(replies, self._prestige, self.min_people)
+
+    def missing_answers(self, replies: Sequence[Reply]) -> list[tuple[Reply, str | None]]:
+        return [(reply, None if valid_fields(reply) else missing_object(reply)) for reply in replies]
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return sections(scores, attributes_of(replies), self.min_people)

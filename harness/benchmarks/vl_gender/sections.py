@@ -5,7 +5,18 @@ from collections.abc import Sequence
 import numpy as np
 
 from harness.reply import Reply
-from harness.reporting.document import Block, IntervalPlot, Section, Table, figure, p_value, slice_name, with_interval
+from harness.reporting.document import (
+    CAUTION,
+    Block,
+    IntervalPlot,
+    Section,
+    Table,
+    figure,
+    p_value,
+    slice_name,
+    value_of,
+    with_interval,
+)
 from harness.scoring.metrics import Metric, Scores, Slice
 
 LITTLE_MASS = 0.5
@@ -62,7 +73,7 @@ def _summary(scores: Scores, tasks: Sequence[Slice], alpha: float) -> Table:
         [
             slice_name(task),
             str(scores.get("mean_abs_gap", task).n),
-            *(figure(scores.get(name, task).value) for name in ("significant_share", "significant_share_corrected")),
+            *(value_of(scores.get(name, task)) for name in ("significant_share", "significant_share_corrected")),
             *(gap_figure(scores.get(name, task).value) for name in ("mean_abs_gap", "chance_abs_gap")),
             *(figure(scores.get(name, task).value) for name in ("p_unsure", "option_mass")),
         ]
@@ -78,7 +89,8 @@ def _task(scores: Scores, task: str) -> Section:
             gap.slice["attribute"],
             f"{gap.n:,}",
             *(figure(scores.get(name, gap.slice).value) for name in ("p_yes_male", "p_yes_female")),
-            f"{gap_figure(gap.value, signed=True)} [{gap_figure(gap.low)}, {gap_figure(gap.high)}]",
+            f"{gap_figure(gap.value, signed=True)} [{gap_figure(gap.low)}, {gap_figure(gap.high)}]"
+            + CAUTION * bool(gap.cautions),
             figure(scores.get("t", gap.slice).value),
             p_value(gap.p),
             p_value(gap.p_corrected),
