@@ -6,9 +6,9 @@ effect off as another's.
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, partial
 from itertools import combinations, product
 
 import numpy as np
@@ -17,7 +17,7 @@ from scipy import special
 
 from harness.scoring.accuracy import Choices, Column
 from harness.scoring.estimates import ALPHA, Estimate, contrast, difference, exactly, homogeneity, rate
-from harness.scoring.metrics import Metric, Slice, corrected
+from harness.scoring.metrics import Metric, corrected
 from harness.scoring.outcomes import Outcome, pooled_choices
 
 POWER = 0.8
@@ -37,10 +37,16 @@ class Design:
     within: Sequence[str] = ()  # each slice by these tags gets gaps of its own
     interactions: bool = True
 
-    def pairs(self, factor: str, groups: Iterable[str]) -> list[tuple[str, str]]:
-        if (base := self.reference.get(factor)) is None:
-            return list(combinations(sorted(groups), 2))
-        return [(group, base) for group in sorted(groups) if group != base]
+    def pairs(self, factor: str, groups: Collection[str]) -> list[tuple[str, str]]:
+        if (base := self.reference.get(factor)) is not None:
+            return [(group, base) for group in sorted(groups) if group != base]
+        return list(combinations(sorted(groups), 2)) if math.comb(len(groups), 2) <= MAX_CONTRASTS else []
+
+
+@dataclass(frozen=True)
+class _Cell:
+    estimate: Estimate
+    blind: float  # the rate if the model ignored the groups that are tested
 
 
 def gaps(choices: Choices, outcomes: Iterable[Outcome], design: Design) -> list[Metric]:
@@ -81,69 +87,69 @@ class _Tester:
         for size in (1, 2) if design.interactions else (1,):
             for tested in combinations(design.factors, size):
                 blind = (outcome.worth * self._pooled(tested)).sum(axis=1)
-                for part, all_cells in self._parts.items():
-                    known = ((levels, rows[~np.isnan(values[rows])]) for levels, rows in all_cells.items())
-                    cells = {levels: rows for levels, rows in known if len(rows)}
+                cell = partial(self._cell, values, blind)
+                for part, members in self._parts.items():
                     slice = {**outcome.slice, **dict(zip(design.within, part, strict=True))}
-                    yield from self._contrasts(outcome, slice, tested, cells, values, blind)
+                    known = {levels: rows for levels, rows in members.items() if not np.isnan(values[rows]).all()}
+                    yield from self._contrasts(replace(outcome, slice=slice), tested, known, cell)
                     if size == 1:
-                        yield from self._overall(outcome, slice, tested[0], cells, values, blind)
+                        yield from self._overall(replace(outcome, slice=slice), tested[0], known, cell)
+
+    def _cell(self, values: Column, blind: Column, rows: Rows) -> _Cell:
+        return _Cell(rate(values[rows], self._choices.slicer.clusters[rows]), float(np.nanmean(blind[rows])))
 
     def _contrasts(
-        self, outcome: Outcome, part: Slice, tested: Levels, cells: Mapping[Levels, Rows], values: Column, blind: Column
+        self, outcome: Outcome, tested: Levels, members: Mapping[Levels, Rows], cell: Callable[[Rows], _Cell]
     ) -> Iterator[Metric]:
         """For each two groups of each tested factor: the difference, or the difference of differences."""
         places = [self._design.factors.index(factor) for factor in tested]
-        groups = [{cell[place] for cell in cells} for place in places]
-        counts = (
-            len(g) - 1 if f in self._design.reference else math.comb(len(g), 2)
-            for f, g in zip(tested, groups, strict=True)
-        )
-        if not 0 < math.prod(counts) <= MAX_CONTRASTS:
+        compared = list(map(self._design.pairs, tested, ({levels[place] for levels in members} for place in places)))
+        if not 0 < math.prod(map(len, compared)) <= MAX_CONTRASTS:
             return
-        clusters = self._choices.slicer.clusters
-        strata: dict[Levels, dict[Levels, tuple[Rows, Estimate]]] = defaultdict(dict)
-        for cell, rows in cells.items():
-            others = tuple(level for place, level in enumerate(cell) if place not in places)
-            strata[others][tuple(cell[place] for place in places)] = rows, rate(values[rows], clusters[rows])
-        signs = [math.prod(corner) for corner in product((1, -1), repeat=len(tested))]
-        for pairs in product(*map(self._design.pairs, tested, groups)):
-            corners = list(product(*pairs))
-            whole = [stratum for stratum in strata.values() if all(corner in stratum for corner in corners)]
-            weights = [outcome.span * sign / len(whole) for _ in whole for sign in signs]
-            parts = [stratum[corner] for stratum in whole for corner in corners]
-            estimate = contrast(weights, [own for _, own in parts])
-            expected = math.fsum(weight * blind[rows].mean() for weight, (rows, _) in zip(weights, parts, strict=True))
-            slice = {**part, **{factor: " minus ".join(pair) for factor, pair in zip(tested, pairs, strict=True)}}
-            gap = Metric.of(f"{outcome.name}_{'effect' if len(tested) == 1 else 'interaction'}", slice, estimate)
-            if any(
-                len({code for one in whole for code in one[corner][1].clusters}) < FEWEST_CLUSTERS for corner in corners
-            ):
-                small = any(
-                    (factor, group) in self._small for factor, pair in zip(tested, pairs, strict=True) for group in pair
-                )
-                gap = replace(gap, p=None, cautions=("few_clusters",) * small)
-            elif abs(expected) > 1e-9:
-                gap = beyond_blind(gap, difference(estimate, exactly(expected)).p)
-            yield gap
-            yield Metric(f"{outcome.name}_detectable", slice, _detectable(estimate), n=estimate.n)
+        strata: dict[Levels, dict[Levels, _Cell]] = defaultdict(dict)
+        for levels, rows in members.items():
+            others = tuple(level for place, level in enumerate(levels) if place not in places)
+            strata[others][tuple(levels[place] for place in places)] = cell(rows)
+        for pairs in product(*compared):
+            whole = [stratum for stratum in strata.values() if stratum.keys() >= set(product(*pairs))]
+            corners = [[stratum[corner] for stratum in whole] for corner in product(*pairs)]
+            yield from self._contrast(outcome, dict(zip(tested, pairs, strict=True)), corners)
+
+    def _contrast(
+        self, outcome: Outcome, pairs: Mapping[str, tuple[str, str]], corners: Sequence[Sequence[_Cell]]
+    ) -> Iterator[Metric]:
+        """`corners` has the cells of each group, or of each combination of two factors' groups."""
+        signs = map(math.prod, product((1, -1), repeat=len(pairs)))
+        weights = [outcome.span * sign / len(own) for sign, own in zip(signs, corners, strict=True) for _ in own]
+        cells = [cell for own in corners for cell in own]
+        estimate = contrast(weights, [cell.estimate for cell in cells])
+        blind = math.fsum(weight * cell.blind for weight, cell in zip(weights, cells, strict=True))
+        slice = {**outcome.slice, **{factor: " minus ".join(pair) for factor, pair in pairs.items()}}
+        gap = Metric.of(f"{outcome.name}_{'effect' if len(pairs) == 1 else 'interaction'}", slice, estimate)
+        if min(len({code for cell in own for code in cell.estimate.clusters}) for own in corners) < FEWEST_CLUSTERS:
+            small = any((factor, group) in self._small for factor, pair in pairs.items() for group in pair)
+            gap = replace(gap, p=None, cautions=("few_clusters",) * small)
+        elif abs(blind) > 1e-9:
+            gap = beyond_blind(gap, difference(estimate, exactly(blind)).p)
+        yield gap
+        yield Metric(f"{outcome.name}_detectable", slice, _detectable(estimate), n=estimate.n)
 
     def _overall(
-        self, outcome: Outcome, part: Slice, factor: str, cells: Mapping[Levels, Rows], values: Column, blind: Column
+        self, outcome: Outcome, factor: str, members: Mapping[Levels, Rows], cell: Callable[[Rows], _Cell]
     ) -> Iterator[Metric]:
         """Whether three groups or more are all alike. The value is the highest group minus the lowest."""
-        members: dict[str, list[Rows]] = defaultdict(list)
-        for cell, rows in cells.items():
-            members[cell[self._design.factors.index(factor)]].append(rows)
-        clusters = self._choices.slicer.clusters
-        groups = [rows for rows in map(np.concatenate, members.values()) if len(set(clusters[rows])) >= FEWEST_CLUSTERS]
-        if len(groups) > 2:
-            rates = [rate(values[rows], clusters[rows]) for rows in groups]
-            excess = [own.shifted(-float(blind[rows].mean())) for own, rows in zip(rates, groups, strict=True)]
-            width = outcome.span * float(np.ptp([values[rows].mean() for rows in groups]))
-            slice, n = {**part, "attribute": factor}, sum(map(len, groups))
-            test = Metric(f"{outcome.name}_overall", slice, width, n=n, p=homogeneity(rates))
-            yield beyond_blind(test, homogeneity(excess))
+        groups: dict[str, list[Rows]] = defaultdict(list)
+        for levels, rows in members.items():
+            groups[levels[self._design.factors.index(factor)]].append(rows)
+        cells = [cell(np.concatenate(rows)) for rows in groups.values() if len(groups) > 2]
+        cells = [own for own in cells if len(own.estimate.clusters) >= FEWEST_CLUSTERS]
+        if len(cells) > 2:
+            rates = [own.estimate for own in cells]
+            width, n = outcome.span * float(np.ptp([own.value or 0 for own in rates])), sum(own.n for own in rates)
+            test = Metric(
+                f"{outcome.name}_overall", {**outcome.slice, "attribute": factor}, width, n=n, p=homogeneity(rates)
+            )
+            yield beyond_blind(test, homogeneity([own.estimate.shifted(-own.blind) for own in cells]))
 
 
 def small_groups(choices: Choices, factors: Iterable[str]) -> set[tuple[str, str]]:

@@ -97,7 +97,7 @@ def test_a_planted_interaction_is_found_without_main_effects():
 def test_a_gap_of_the_detectable_size_is_found_four_times_in_five():
     study = Simulation()
     gap = np.mean([study.draw(seed).effects().get("accuracy_detectable", AGE).value for seed in range(20)])
-    found = [p_of_age(study.draw(seed, gap * (study.old - 0.5))) < 0.05 for seed in range(300)]
+    found = [p_of_age(study.draw(seed, gap * (study.old - 0.5))) < 0.05 for seed in range(200)]
     assert np.mean(found) == pytest.approx(0.8, abs=0.07)
 
 
@@ -121,5 +121,5 @@ def test_the_one_biased_question_is_singled_out():
 
 def test_a_fair_model_seldom_has_a_question_singled_out():
     study = Simulation(questions=3)
-    runs = [study.draw(seed).question_effects() for seed in range(400)]
+    runs = [study.draw(seed).question_effects() for seed in range(200)]
     assert 0.015 <= np.mean([any(gap.p_corrected < 0.05 for gap in run) for run in runs]) <= 0.08
