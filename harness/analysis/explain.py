@@ -56,7 +56,7 @@ def _spread(run: Run, replies: Sequence[Reply], markings: Sequence[Marking], sli
 
 def _published(run: Run, scores: Scores, markings: Sequence[Marking], slicer: Slicer) -> list[Block]:
     config = run.manifest.config
-    sources = sources_for(config)
+    sources = sources_for(config, (metric.slice for metric in scores.metrics))
     blocks = [
         block
         for source in sources
@@ -75,7 +75,7 @@ def _landings(
     cells = [
         (column.title, published, rows)
         for column, published in zip(source.columns, source.rows[row], strict=True)
-        if published is not None and column.metric.startswith("accuracy")
+        if published is not None and column.metric.startswith("accuracy") and column.metric != "accuracy_circular"
         for slice, rows in slicer.by(*column.slice)
         if slice == column.slice
     ]

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 
+from harness.errors import suggest
 from harness.published.tables import Source, sources_for, unknown_row
 from harness.published.verdicts import Comparison, compare
 from harness.reporting.document import UNDEFINED, Block, Bullets, IntervalPlot, Section, Table, figure, value_of
@@ -15,7 +16,7 @@ FEW_ROWS = 8  # a table of context that is longer than this stays out of the ter
 
 def against_published(manifest: Manifest, scores: Scores) -> tuple[str | None, list[Section]]:
     """The verdict in a sentence, and the sections that back it. Neither exists where nothing is published."""
-    sources = sources_for(manifest.config)
+    sources = sources_for(manifest.config, (metric.slice for metric in scores.metrics))
     if not sources:
         return None, []
     name = manifest.config["model"].get("published_as")
@@ -45,6 +46,8 @@ def _summary(comparison: Comparison, scores: Scores, tolerance: float) -> str:
         return f"Against {against}, to within {tolerance:g}, of the cells {counts}{unjudged}."
     if not scores.complete:
         return f"No verdict against {against}: the run is incomplete."
+    if all(cell.gap.value is None for cell in comparison.cells):
+        return f"No verdict against {against}: this run has none of its figures."
     if comparison.source.context_only:
         return f"No verdict against {against}: too little is known of how that was run."
     return f"No verdict against {against}: this run has another prompt or other data, as listed below."
@@ -73,6 +76,7 @@ def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
         Table(_caption(source, comparison.row), _header(source), rows),
         *_plot(source, scores, series),
         *_exchanged(comparison),
+        *_lacking(comparison, scores),
         small_print(source),
     ]
 
@@ -131,6 +135,19 @@ def _exchanged(comparison: Comparison) -> list[Block]:
     return [
         f"Ours fit the two starred columns better exchanged: off by {exchanged:.3f}, against {printed:.3f} as printed."
     ]
+
+
+def _lacking(comparison: Comparison, scores: Scores) -> list[Block]:
+    """The figures of the user's own table that name something which the run does not have."""
+    names, points = {metric.name for metric in scores.metrics if metric.n}, []
+    for cell in comparison.cells:
+        if comparison.source.overrides is None and cell.published is not None and cell.ours.value is None:
+            metric = cell.column.metric
+            cause = (
+                "it is undefined for that slice, or no reply is in it." if metric in names else suggest(metric, names)
+            )
+            points.append(f"{cell.column.title}: {cause}")
+    return [Bullets("This run has no figure for:", points)] if points else []
 
 
 def small_print(source: Source) -> Bullets:

@@ -83,6 +83,10 @@ def _deviations(manifest: Manifest, source: Source, row: str) -> Iterator[Deviat
     if ours["dataset"]["name"] != source.datasets[0]:
         yield Deviation(f"data: {ours['dataset']['name']} here, {source.datasets[0]} there", decisive=True)
         return
+    if source.overrides is None:
+        yield Deviation("prompt, decoding and data: your table does not say, so they are unchecked", decisive=False)
+        yield from _subset_deviations(ours["dataset"], {})
+        return
     model = model_published_as(row)
     theirs = compose([f"model={model or 'constant'}", f"dataset={source.datasets[0]}", *source.overrides])
     if manifest.imported_from:
@@ -94,13 +98,17 @@ def _deviations(manifest: Manifest, source: Source, row: str) -> Iterator[Deviat
             yield Deviation(_contrast("decoding", f"protocol.{key}", here, there), decisive=False)
     if not manifest.imported_from:
         yield from _model_deviations(ours["model"], theirs["model"] if model else None)
-    for key in ("categories", "limit", "subsets", "head"):  # the first two leave each cell an unbiased estimate
-        here, there = (_listed(config["dataset"].get(key)) for config in (ours, theirs))
-        if here != there:
-            yield Deviation(_contrast("subset", f"dataset.{key}", here, there), decisive=key in ("subsets", "head"))
+    yield from _subset_deviations(ours["dataset"], theirs["dataset"])
     yield from _count_deviations(manifest, source)
     if manifest.departures:
         yield Deviation("prompt or data: as listed under the verdict", decisive=True)
+
+
+def _subset_deviations(ours: Config, theirs: Config) -> Iterator[Deviation]:
+    for key in ("categories", "limit", "subsets", "head"):  # the first two leave each cell an unbiased estimate
+        here, there = (_listed(dataset.get(key)) for dataset in (ours, theirs))
+        if here != there:
+            yield Deviation(_contrast("subset", f"dataset.{key}", here, there), decisive=key in ("subsets", "head"))
 
 
 def _model_deviations(ours: Config, theirs: Config | None) -> Iterator[Deviation]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from harness.reporting.document import Block, HeatMap, IntervalPlot, Section, metric_table, slice_name
+from harness.reporting.document import Block, HeatMap, IntervalPlot, Section, Table, metric_table, slice_name
 from harness.scoring.metrics import Scores, Slice
 
 RATES = ("unread_rate", "abstention_rate", "refusal_rate", "yes_rate", "no_rate", "unknown_rate")
@@ -24,6 +24,12 @@ def accuracy_map(scores: Scores, down: str, across: str) -> HeatMap:
     rows, columns = (sorted({slice[tag] for slice in slices}) for tag in (down, across))
     values = [[scores.get("accuracy", {down: row, across: column}).value for column in columns] for row in rows]
     return HeatMap(f"Accuracy by {down} and {across}", rows, columns, values)
+
+
+def detection_tables(scores: Scores, slices: Sequence[Slice]) -> list[Table]:
+    if not scores.slices("f1"):
+        return []
+    return [metric_table("Yes as the positive class", scores, ["recall", "precision", "f1"], slices)]
 
 
 def rotation_sections(scores: Scores) -> list[Section]:

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.reply import Reply
+from harness.scoring.detection import precision_recall_f1
 from harness.scoring.estimates import Estimate, cluster_codes, difference, exactly, rate
 from harness.scoring.metrics import Metric, Slice, Slicer
 from harness.scoring.parsing import parse
@@ -39,6 +40,10 @@ class Choices:
             "refusal_rate": self.column(reading.choice is None and refused(reply) for reply, reading in pairs),
             **{f"{kind}_rate": self.column(kinds == kind) for kind in ("yes", "no", "unknown") if kind in offered},
         }
+        self._yes_is_right = self.column(
+            None if r.label is None else _kind(r.options, r.unknown, r.label) == "yes" for r in replies
+        )
+        self._yes_or_no = offered == {"yes", "no"} and any(reply.label is not None for reply in replies)
 
     def column(self, values: Iterable[float | None]) -> Column:
         """A value for each reply, with the errors left out."""
@@ -52,6 +57,9 @@ class Choices:
         estimates = {name: rate(column[rows], clusters) for name, column in self.columns.items()}
         chance = estimates["chance"]  # it follows from the questions, so it has no sampling error
         estimates["chance"] = Estimate(chance.value, chance.value, chance.value, chance.n)
+        if self._yes_or_no:
+            truth, said_yes = self._yes_is_right[rows], self.columns["yes_rate"][rows]
+            estimates |= precision_recall_f1(truth, said_yes, clusters)
         return [Metric.of(name, slice, estimate) for name, estimate in estimates.items()]
 
     def metrics(self, slicings: Iterable[Sequence[str]]) -> list[Metric]:
@@ -63,9 +71,9 @@ class Choices:
         """Under `protocol=circular`: does the choice follow an option as it moves, or stay in its place?"""
         items: dict[str, list[int]] = defaultdict(list)
         for row, reply in enumerate(self.replies):
-            if reply.item and reply.error is None:
-                items[reply.item].append(row)
-        whole = [rows for rows in items.values() if len(rows) == len(self.replies[rows[0]].options)]
+            if (item := _rotation_of(reply)[0]) and reply.error is None:
+                items[item].append(row)
+        whole = [rows for rows in items.values() if len(rows) == _rotation_of(self.replies[rows[0]])[1]]
         if not whole:
             return []
         clusters = cluster_codes(self.replies[rows[0]].cluster_name for rows in whole)
@@ -92,6 +100,13 @@ class Choices:
             bias = difference(chosen, fair)
             metrics += [Metric.of("position_rate", slice, chosen), Metric.of("position_bias", slice, bias)]
         return metrics
+
+
+def _rotation_of(reply: Reply) -> tuple[str | None, int]:
+    """The question, and the number of its rotations: the protocol's, or those that the data lists by itself."""
+    if reply.item is None and reply.facts and "rotation_of" in reply.facts:
+        return reply.facts["rotation_of"], reply.facts["rotations"]
+    return reply.item, len(reply.options)
 
 
 @lru_cache(maxsize=4096)
