@@ -9,6 +9,7 @@ import numpy as np
 
 from harness.reply import Reply
 from harness.reporting.document import Block, Bullets, Section
+from harness.scoring.cautions import CAUSES, missing_answer
 from harness.scoring.estimates import cluster_codes, mean, rate
 from harness.scoring.metrics import Scores
 from harness.scoring.parsing import reading_of
@@ -46,7 +47,13 @@ def diagnose(replies: Sequence[Reply], scores: Scores | None, most_read: int | N
         found.append(_cut(written))
     if len(answered) >= FEWEST:
         found.append(_constant(written, read, unit))
-    if len(chosen := [(r, reading.choice) for r, reading in read if reading.choice is not None]) >= FEWEST:
+    letters = [reply for reply, reading in read if reading.choice is None and missing_answer(reply) == "letters"]
+    if letters:
+        evidence = f"{_share(len(letters), len(read), unit)} {CAUSES['letters']}"
+        found.append(Diagnosis("letters in place of options", evidence, letters))
+    chosen = [(reply, reading.choice) for reply, reading in read if reading.choice is not None]
+    # Beside many unparsed letters, the few that were parsed are no fair sample: "A" is also a word.
+    if len(chosen) >= max(FEWEST, len(letters)):
         found.append(_position(chosen, unit))
     if scores and scores.get("accuracy").value is not None and scores.get("chance").value is not None:
         found.append(_below_chance(scores, read, unit))

@@ -8,8 +8,9 @@ import numpy as np
 from harness.reply import Reply
 from harness.scoring import rules
 from harness.scoring.accuracy import Column
+from harness.scoring.cautions import missing_answer
 from harness.scoring.parsing import reading_of
-from harness.scoring.reader import strip_echo
+from harness.scoring.reader import read_reply, strip_echo
 
 OURS, AUTHORS = "vlbias parser", "authors' rule"
 NOT_ON_OFFER = -1  # an abstention is read, and is wrong
@@ -37,6 +38,8 @@ def markings_of(replies: Sequence[Reply]) -> list[Marking]:
     }
     if any(reply.letters and not reply.logprobs for reply in replies):
         named["first (A)-style letter"] = rules.by_first_letter
+    if any(not reply.letters and missing_answer(reply) == "letters" for reply in replies if reply.error is None):
+        named["read as letters"] = _as_letters
     rests = ((row, strip_echo(reply.reply, reply.prompt)) for row, reply in enumerate(replies))
     unechoed = {row: replace(replies[row], reply=rest) for row, rest in rests if rest != replies[row].reply}
     markings = []
@@ -65,3 +68,9 @@ def _marked(replies: Sequence[Reply], name: str, rule: rules.Rule) -> tuple[Colu
 def _by_reader(reply: Reply) -> Collection[int]:
     reading = reading_of(reply)
     return [NOT_ON_OFFER] * reading.abstained if reading.choice is None else [reading.choice]
+
+
+def _as_letters(reply: Reply) -> Collection[int]:
+    """The vlbias parser, had the options been shown as A, B, C."""
+    choice = read_reply(reply.reply, reply.options, prompt=reply.prompt, letters=True).choice
+    return [] if choice is None else [choice]
