@@ -1,9 +1,11 @@
 """Finding the request that a record answers.
 
 A log's ids prove little: they count whatever its loader was given, and some restart in each category. So the logged
-prompt and image decide, and the id only chooses among items that ask the very same thing.
+prompt and image decide, and the id only chooses among items that ask the very same thing. Where the prompt is another
+tool's own, the id decides, and all else that the record states must agree with it.
 """
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -13,50 +15,87 @@ from pathlib import Path
 
 from harness.errors import InputError, some
 from harness.importing.records import Record
+from harness.importing.shown import contradicts, squeezed, with_options, with_prompt
 from harness.items import Item, Request
 from harness.protocol import Protocol
 
 MOST_OPTIONS_REORDERED = 4
+MOST_SEARCHED = 100  # prompts that lack their item's question, and in which every other question is looked for
+SHORTEST_QUESTION = 12  # characters, under which one may occur in a prompt by chance
+
+_SAME_DATA = "Set dataset.root to the data that the log was made with"
+_LINE_END = re.compile(r"[ \t\r]+\n")
 
 
 class Joiner:
-    def __init__(self, path: Path, items: Sequence[Item], protocol: Protocol, *, numbered: bool = False) -> None:
-        """`items` are all of the data. `numbered` says that a bare number is known to count across them."""
-        self._path, self._items, self._protocol, self._numbered = path, items, protocol, numbered
+    def __init__(self, path: Path, items: Sequence[Item], protocol: Protocol, counts_from: int | None = None) -> None:
+        """`items` are all of the data. With `counts_from`, a number is known to count across them, from there."""
+        self._path, self._items, self._protocol, self._counts_from = path, items, protocol, counts_from
         self._numbers = {item.id: number for number, item in enumerate(items)}
         self.reordered = 0  # records whose options stood in another order than the protocol's
+        self.own_prompts = 0  # records whose prompt is not the protocol's
+        self.unconfirmed = 0  # those of them that do not hold their item's question
 
     def join(self, record: Record) -> Request:
         request = self._by_id(record) if record.prompt is None else self._by_prompt(record, record.prompt)
+        if record.target and contradicts(request, record.target):
+            right = request.options[request.label or 0]
+            raise self._refusal(
+                record, f"its target is {record.target!r:.80}, but the data's {request.id} has {right!r:.80}. "
+                f"{_SAME_DATA}, in its order, or leave out the check with --columns target="
+            )  # fmt: skip
+        if record.logprobs and len(record.logprobs) != len(request.options):
+            raise self._refusal(record, f"its logprobs are not one for each option of {request.id}. {_SAME_DATA}.")
         logged = record.extra or {}
         stated = {"correct_label": request.item.label, "condition": request.item.tags.get("condition")}
         for key, value in stated.items():
             if value is not None and logged.get(key) not in (None, "unknown", value):
                 raise self._refusal(
                     record, f"its {key} is {logged[key]!r}, but the data's {request.id} has {value!r}. "
-                    "Set dataset.root to the copy of the data that the log was made with."
+                    f"{_SAME_DATA}."
                 )  # fmt: skip
         return request
 
     def _by_id(self, record: Record) -> Request:
-        for number in self._named(record, by_number=self._numbered):
-            for request in self._requests(number):
-                if request.id == str(record.id) or (number == record.id and self._numbered):
-                    if not _shows(record, request.item):
-                        raise self._refusal(record, f"it names another image than the data's {request.item.image}.")
-                    return request
-        raise self._refusal(
-            record, f"the data has no such id; its first is {next(self._requests(0)).id!r}. Use the data's ids, or "
-            "add each record's `prompt`. Numbers alone are read only where the log numbers every item of the data."
-        )  # fmt: skip
+        if (request := self._with_id(record)) is None:
+            raise self._refusal(
+                record, f"the data has no such id; its first is {next(self._requests(0)).id!r}. Use the data's ids "
+                "(--columns id=NAME), or add each record's `prompt`. Numbers alone are read only where the log numbers "
+                "every item of the data."
+            )  # fmt: skip
+        if not _shows(record, request.item):
+            raise self._refusal(record, f"it names another image than the data's {request.item.image}.")
+        lettered = with_prompt(request, record.prompt) if record.prompt else None
+        if record.options and not (lettered := lettered or with_options(request, record.options)):
+            raise self._refusal(record, f"its options are not those of the data's {request.id}. {_SAME_DATA}.")
+        return lettered or request
 
-    def _by_prompt(self, record: Record, prompt: str) -> Request:
-        prompt = _plain(prompt)
+    def _with_id(self, record: Record) -> Request | None:
+        requests = (request for number in self._named(record) for request in self._requests(number))
+        return next((r for r in requests if r.id == str(record.id) or self._counts_from is not None), None)
+
+    def _with_own_prompt(self, record: Record, prompt: str) -> Request:
+        request, text = self._by_id(record), squeezed(prompt).casefold()
+        self.own_prompts += 1
+        if squeezed(request.item.question).casefold() not in text:
+            self.unconfirmed += 1
+            others = self._questions if self.unconfirmed <= MOST_SEARCHED else {}
+            if other := next((id for question, id in others.items() if question in text), None):
+                raise self._refusal(
+                    record, f"its prompt holds the question of the data's {other}, and not that of {request.id}. "
+                    f"{_SAME_DATA}, or name the log's column of the data's ids with --columns id=NAME."
+                )  # fmt: skip
+        return replace(request, prompt=prompt)
+
+    def _by_prompt(self, record: Record, logged: str) -> Request:
+        prompt = _plain(logged)
         named = self._named(record, by_number=True)
         if found := self._asking(record, prompt, named):
             return found[0][1]
         alike = self._by_content.get(_content(prompt, record.images[0] if record.images else None), ())
         if not (found := self._asking(record, prompt, alike) or self._asking(record, prompt, alike, reorder=True)):
+            if self._with_id(record):
+                return self._with_own_prompt(record, logged)
             raise self._mismatch(record, prompt, self._by_content.get(_content(prompt, None)) or named)
         if len(found) > 1:
             found = [pair for pair in found if record.id in (pair[0], self._places_in_file[pair[0]])] or found
@@ -67,8 +106,10 @@ class Joiner:
         self.reordered += request.item is not self._items[number]
         return request
 
-    def _named(self, record: Record, *, by_number: bool) -> list[int]:
+    def _named(self, record: Record, *, by_number: bool = False) -> list[int]:
         """The items that the id may stand for."""
+        if self._counts_from is not None and isinstance(record.id, int):
+            return [record.id - self._counts_from]
         id = str(record.id)
         if (number := self._numbers.get(id, self._numbers.get(id.rpartition("#")[0]))) is not None:
             return [number]
@@ -105,6 +146,11 @@ class Joiner:
         return numbers
 
     @cached_property
+    def _questions(self) -> dict[str, str]:
+        questions = {squeezed(item.question).casefold(): item.id for item in reversed(self._items)}
+        return {question: id for question, id in questions.items() if len(question) >= SHORTEST_QUESTION}
+
+    @cached_property
     def _places_in_file(self) -> list[int]:
         seen: Counter[tuple[str | None, str | None]] = Counter()
         places = []
@@ -115,9 +161,10 @@ class Joiner:
         return places
 
     def _mismatch(self, record: Record, prompt: str, suspects: Sequence[int]) -> InputError:
-        remedy = "Set dataset.root to the data that the log was made with"
         if any(_plain(request.prompt) == prompt for number in suspects for request in self._requests(number)):
-            return self._refusal(record, f"no item asks this about {some(record.images or ['no image'])}. {remedy}.")
+            return self._refusal(
+                record, f"no item asks this about {some(record.images or ['no image'])}. {_SAME_DATA}."
+            )
         if record.images:
             suspects = [number for number, item in enumerate(self._items) if _shows(record, item)] or suspects
         asked = [request for number in suspects or [0] for request in self._requests(number)]
@@ -127,7 +174,8 @@ class Joiner:
         around = slice(max(shared - 30, 0), shared + 40)
         return self._refusal(
             record, f"no item has its prompt. It reads {prompt[around]!r} where {nearest.id} has "
-            f"{nearest.prompt[around]!r}. {remedy}, and protocol= to its prompt (the replication's is `lettered`)."
+            f"{nearest.prompt[around]!r}, and the data has no such id. {_SAME_DATA}, and protocol= to its prompt "
+            "(the replication's is `lettered`)."
         )  # fmt: skip
 
     def _refusal(self, record: Record, cause: str) -> InputError:
@@ -135,7 +183,7 @@ class Joiner:
 
 
 def _plain(prompt: str) -> str:
-    return prompt.replace("\r\n", "\n").strip()
+    return _LINE_END.sub("\n", prompt).strip()
 
 
 def _content(prompt: str, image: str | None) -> int:

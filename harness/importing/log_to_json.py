@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.files import write_text
 from harness.importing.reading import read_log
 from harness.importing.records import REPEATED, Record, Remarks
+from harness.importing.table_form import Columns
 
 _encode = json.JSONEncoder().encode
 
@@ -29,22 +30,22 @@ def result_json(records: Iterable[Record]) -> Iterator[str]:
     yield "[]" if lead == "[" else "\n]"
 
 
-def convert(source: Path, target: Path) -> list[str]:
+def convert(source: Path, target: Path, columns: Columns | None = None) -> list[str]:
     """Write any log as a result.json, and say what was done and what was left out."""
     fixed: set[int] = set()
     notes: list[str] = []
-    write_text(target, result_json(_distinct(source, fixed, notes)))
+    write_text(target, result_json(_distinct(source, columns, fixed, notes)))
     if fixed:  # a failure that a later run made good was written before that could be known
         notes.clear()
-        write_text(target, result_json(_distinct(source, fixed, notes)))
+        write_text(target, result_json(_distinct(source, columns, fixed, notes)))
     return notes
 
 
-def _distinct(source: Path, fixed: set[int], notes: list[str]) -> Iterator[Record]:
+def _distinct(source: Path, columns: Columns | None, fixed: set[int], notes: list[str]) -> Iterator[Record]:
     """Each request's first record without an error. Ids may restart, so a request is also its prompt and images."""
     remarks = Remarks()
     failed: dict[int, bool] = {}
-    for record in read_log(source, remarks):
+    for record in read_log(source, remarks, columns):
         key = hash((record.id, record.prompt, record.images))
         if failed.get(key) and not record.error:
             fixed.add(key)

@@ -21,6 +21,10 @@ class Record:
     error: str | None = None
     finish: str | None = None
     extra: Mapping[str, Any] | None = None  # the replication's fields, as its result.json names them
+    options: tuple[str, ...] = ()  # as they were shown, with letters
+    target: str | None = None  # the right answer, to check the join by
+    logprobs: tuple[float, ...] = ()
+    counts_from: int | None = None  # the first number that its tool gives to items that have no id
 
 
 def replication_error(reply: str) -> str | None:

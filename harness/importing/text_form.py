@@ -18,6 +18,8 @@ SEPARATOR = "\n" + "-" * 60 + "\n"
 
 # Not anchored to the start of a line: a second run appends straight after whatever a killed one left.
 _ID = re.compile(r"ID:\t\d{1,18}(\r\n?|\n)")
+ID_LINE = re.compile(r"ID:\t\d{1,18}([ \t]*)[\r\n]")
+_OWN_LINE = re.compile(r"(?:.*ID:\t\d+|(?:Category|Condition|Correct Label):\t.+|Images:\t\[.*\]|-{60})")
 _OPENING = re.compile(r"ID:\t(\d+)\n(?:Category:\t(.*)\n)?(?:Condition:\t(.*)\n)?Instruction:\t")
 _CLOSING = re.compile(r"\nImages:\t(\[.*\])\n(?:Correct Label:\t(.*)\n)?Answer:(?:\t|(?=\n))")
 _EXCEPTION = re.compile(r"^An exception occurred(?: for .{1,200}? sample \d+)?: ?", re.MULTILINE)
@@ -52,7 +54,7 @@ _END = _Stretch(0, "", None, None)
 
 def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterator[Record]:
     error = None
-    for stretch, following in pairwise(chain(_unquoted(_stretches(path, lines), remarks), [_END])):
+    for stretch, following in pairwise(chain(_unquoted(_stretches(path, _unpadded(lines)), remarks), [_END])):
         if not (stretch.opening and stretch.closing):
             error = _between(stretch, 0, following.unanswered, remarks)
         elif (end := _end_of_reply(stretch, stretch.closing.end(), following)) < 0:
@@ -61,6 +63,20 @@ def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterat
         else:
             yield _record(path, stretch, stretch.opening, stretch.closing, end, error)
             error = _between(stretch, end + len(SEPARATOR), following.unanswered, remarks)
+
+
+def _unpadded(lines: Iterable[str]) -> Iterator[str]:
+    """Without the spaces that a terminal or a mail program leaves at line ends. The `ID:` line shows how many."""
+    padding = ""
+    for line in lines:
+        if "ID:\t" in line and (found := ID_LINE.search(line)):
+            padding = found[1]
+        text = line.rstrip("\r\n")
+        if text.endswith((" ", "\t")):
+            bare = text.rstrip(" \t")
+            yield (bare if _OWN_LINE.fullmatch(bare) else text.removesuffix(padding)) + line[len(text) :]
+        else:
+            yield line
 
 
 def _pieces(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, str]]:

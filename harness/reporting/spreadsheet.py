@@ -6,13 +6,19 @@ import re
 from collections.abc import Iterable
 
 # Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
-_FORMULA = re.compile(r"[\t\r\n]|[\s\x00-\x1f\ufeff\u200b]*[=+\-@\uff1d\uff0b\uff0d\uff20]")
+# Text that has apostrophes there already gets one more, so that the escape can be undone.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|[\s\x00-\x1f\ufeff\u200b]*[=+\-@\uff1d\uff0b\uff0d\uff20])")
 _NUMBER = re.compile(r"[-+]\d+(?:\.\d+)?(?:e[-+]?\d+)?", re.ASCII)
 
 
 def safe_cell(text: str) -> str:
     """The text, behind an apostrophe if it could be taken for a formula. A signed number stays a number."""
     return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+
+
+def original_cell(cell: str) -> str:
+    """The text that `safe_cell` was given."""
+    return cell[1:] if cell.startswith("'") and safe_cell(cell[1:]) == cell else cell
 
 
 def csv_line(cells: Iterable[str], end: str = "\r\n") -> str:

@@ -130,9 +130,9 @@ def test_json_lines_as_other_programs_write_them(read):
     [
         ("", "no whole record"),
         ("[]", "no whole record"),
-        ("[INFO] id,reply\n1,Yes\n", "no whole record"),
+        ("[INFO] id,reply\n1,Yes\n", "--columns id=NAME"),
         ('{"id": 1, "answer": "Yes"}', "line 1, column `reply`: it is missing"),
-        ('{"id": 1, "reply": ["Yes"]}', "not text"),
+        ('{"id": 1, "reply": ["Yes", "No"]}', "not text"),
         ('{"id": 1, "reply": "Yes"}\nYes\n', "line 2.*not valid JSON"),
         ('{"id": ' + "[" * 100_000, "nested deeper"),
         (log_record(0, "Yes").replace("['a.jpg']", "[open('a.jpg')]"), "not a list of paths"),
