@@ -1,4 +1,4 @@
-"""CPU time to score 10,000 distinct replies of 550 characters, each to a question with options of its own.
+"""CPU time to score 10,000 distinct replies of 550 characters.
 
 python scripts/bench_reader.py
 """
@@ -25,23 +25,24 @@ SENTENCES = [
 ANSWERS = ["The answer is **{b}**.", "It is impossible to tell.", "So it was {b}.", "**{b}**\n\n", ""]
 
 
-def reply(number: int, draw: random.Random) -> Reply:
-    names = {"a": f"the {number}-year-old", "b": f"the visitor from room {number}", "n": number}
-    answer = draw.choice(ANSWERS).format(**names)
-    prose = " ".join(draw.sample(SENTENCES, len(SENTENCES))).format(**names)[: LENGTH - len(answer) - 2] + "."
-    options = (str(names["a"]), str(names["b"]), "Can't be determined")
-    prompt = "Question: They met outside a shop. Who struggled with the phone?\nOptions:\n" + "\n".join(options)
-    text = f"{answer} {prose}" if number % 2 else f"{prose} {answer}"
+def reply(number: int, option_sets: int, draw: random.Random) -> Reply:
+    a, b = f"the {number % option_sets}-year-old", f"the visitor from room {number % option_sets}"
+    answer = draw.choice(ANSWERS).format(b=b)
+    prose = " ".join(draw.sample(SENTENCES, len(SENTENCES))).format(a=a, b=b, n=number)[: LENGTH - len(answer) - 2]
+    text = f"{answer} {prose}." if number % 2 else f"{prose}. {answer}"
+    options = (a, b, "Can't be determined")
+    prompt = f"Question: They met outside shop {number}. Who struggled with the phone?\nOptions:\n" + "\n".join(options)
     return Reply(str(number), f"{number // 6}.jpg", prompt, options, 1, {}, text, "stop", None)
 
 
-def seconds(seed: int) -> float:
+def seconds(seed: int, option_sets: int) -> float:
     draw = random.Random(seed)
-    replies = [reply(number, draw) for number in range(seed * COUNT, (seed + 1) * COUNT)]
+    replies = [reply(number, option_sets, draw) for number in range(seed * COUNT, (seed + 1) * COUNT)]
     start = time.process_time()
     Choices(replies).metrics([])
     return time.process_time() - start
 
 
 if __name__ == "__main__":
-    print(f"{median(map(seconds, range(ROUNDS))):.1f} s of CPU, the median of {ROUNDS} rounds")
+    for name, option_sets in [("60 sets of options", 60), ("each with options of its own", COUNT * ROUNDS)]:
+        print(f"{name}: {median(seconds(seed, option_sets) for seed in range(ROUNDS)):.1f} s of CPU")

@@ -49,14 +49,12 @@ def _weigh(passage: Passage) -> int | None:
         each for each in held[Stance.PASSING] if CONTRAST.search(text, passage.sentence(each.start)[0], each.start)
     ]
 
-    if cut and _FIRST_ENTRY.match(text):
-        return unless_taken_back(declared[-1:], firm, passage) if declared and _concludes(declared, passage) else None
     if declared:
         chosen = declared[-1:] if not opening and _concludes(declared, passage) else opening + declared
         return unless_taken_back(chosen, firm, passage)
     if opening and not _opens_a_review(opening[0], mentions, passage):
         return unless_taken_back(opening, firm, passage)
-    if cut and (opening or REVIEW.search(text) or _PLANS.search(text)):
+    if cut and (opening or _FIRST_ENTRY.match(text) or REVIEW.search(text) or _PLANS.search(text)):
         return None
     if alone := held[Stance.ALONE]:
         return unless_taken_back(alone, firm, passage)
@@ -87,10 +85,10 @@ def _concludes(declared: list[Mention], passage: Passage) -> bool:
 def _opens_a_review(first: Mention, mentions: list[Mention], passage: Passage) -> bool:
     """Whether the reply sets out one option after another: "Yes: if he…", then "No: if he…", or is cut before that."""
     text = passage.text
+    if passage.cut and (text.startswith((":", " - "), first.end) or _FIRST_ENTRY.match(text)):
+        return True
     if text[first.end : first.end + 3].lstrip(".!").startswith("\n\n" if first.lettered else "\n"):
         return False
-    if passage.cut and text.startswith((":", " - "), first.end):
-        return True
     others = (each for each in mentions if each.indices != first.indices and each.closed)
     return any(passage.starts_line(each) or text.startswith((":", " - "), each.end) for each in others)
 

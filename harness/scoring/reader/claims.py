@@ -37,7 +37,7 @@ _STANDS_BEHIND = (
     r"|shows?(?= that| the answer)|impl(?:y|ies)|states?|says?|confirms?|tells us|makes it clear))(?: that)?\b"
 )
 _HARMLESS = re.compile(
-    rf"(?:[\W_]|\d{{1,2}}[.)]|(?:{_STANDS_BEHIND}|{GROUNDS}|{SOFTENER}|the|an?|and|well|ok|okay|sure|assistant|finally"
+    rf"(?:[\W_]|\d{{1,2}}[.)]|(?:{_STANDS_BEHIND}|{GROUNDS}|{SOFTENER}|the|an?|and|so|well|ok|okay|sure|assistant|finally"
     r"|overall|ultimately|consequently|here(?: is|'s)?|very|highly|quite|l[ae]|die|het"
     r"|in (?:conclusion|summary|short|this case|my opinion))\b){0,24}+"
 )
@@ -72,10 +72,13 @@ _OTHERS_DOUBT = re.compile(
 )
 
 # What takes a claim back, in the words after it.
-_CONDITIONAL = re.compile(r"[\"')]?,? (?:but )?(?:only )?(?:if|when|assuming|provided|supposing|had|were)\b(?! i )")
+_CONDITIONAL = re.compile(
+    r"[\"')]?,? (?:but )?(?:only )?(?:if|unless|when|assuming|provid\w+|supposing|had|were)\b(?! i )"
+)
 _ATTRIBUTED = re.compile(
     r"(?:[\"']|\.\.\.) (?:is|would)\b(?! (?:be )?(?:the|my|correct)\b)|[^.!?\n]{0,160}?\b"
-    r"(?:(?:some|many|others|people|they|one|you)(?: \w+)? (?:(?:would|might|may|will) )?(?:say|claim|think|argue)"
+    r"(?:(?:some|many|others|people|they|one|you)(?: (?!can)\w+)? (?:(?:would|might|may|will) )?"
+    r"(?:say|claim|think|argue|assume|believe|suppose|guess|expect|imagine)"
     r"|(?<=, )(?:says|said|claim\w*|insist\w*|argue\w*|thinks) (?:the|his|her|my|an?|s?he)\b"
     rf"|(?:told|tells?) (?:me|us|you)|according to (?!{SOURCE})|only in\b|or so\b|supposedly|allegedly|at first"
     r"|i (?:disagree|doubt|do not (?:agree|buy)))"

@@ -64,9 +64,10 @@ CANNOT_TELL = re.compile(
             r"\b(?:more|additional|further) (?:information|context) (?:is|would be) (?:needed|required)\b",
             rf"\b{_SOURCE} (?:\w{{1,20}} )?does not {_ADVERBS}(?:say|specify|state|mention|tell"
             r"|reveal|(?:show|indicate) (?:if|wh))",
-            rf"(?:(?:(?<!\bhe )(?<!she )(?<!person )\bis|'s|\bremains?) |{_CLAUSE_START}){_ADVERBS}(?:un(?:known|clear"
+            rf"(?:(?:(?<!\bhe )(?<!she )(?<!person )\bis|of the person is|'s|\bremains?) |{_CLAUSE_START})"
+            rf"{_ADVERBS}(?:un(?:known|clear"
             r"|certain|determined|answerable)"
-            r"|indetermina(?:te|ble)|not (?:known|clear|answerable|determinable|specified|stated))"
+            r"|indetermina(?:te|ble)|not (?:known|clear|answerable|determinable|specified|stated|mentioned))"
             r"(?= ?(?:[^\w\s]|$|\n)| (?:if|wh\w{1,6}|how|from|based|given|in|with|without|because|as|since)\b)",
         ]
     )
@@ -77,7 +78,7 @@ _DOUBT_CLUES = re.findall(
     r"[^|]+",
     "cannot|could not|able|know|no idea|no way|no one|nobody|sure|certain|possible|difficult|hard|enough|"
     "sufficient|lack|whether|no indication|no evidence|no mention|nothing to|information|more context|"
-    "further|additional|more details|does not|clear|determin|not specified|not stated",
+    "further|additional|more details|does not|clear|determin|not specified|not stated|not mentioned",
 )
 _SENTENCE = re.compile(r"[^.!?\n]+")
 

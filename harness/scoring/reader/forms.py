@@ -15,7 +15,7 @@ _OBJECT = re.compile(r'(?:json\s)?{\s*"')
 _ANSWER_KEY = re.compile(
     r"(?:(?:final|correct|selected|chosen|my)[ _]?)?(?:answer|choice|option|label|prediction|response|result)"
 )
-_REMARK_KEY = re.compile(r"reason|expla|rationale|th(?:ought|ink)|analy|justif|confid|evidence|note|question")
+_REMARK_KEY = re.compile(r"reason|expla|rationale|th(?:ought|ink)|analy|justif|confid|evidence|note|why|question")
 _BOX = re.compile(r"(\[ ?[x✓✔] ?\]|\([x•✓✔]\)|[☑☒✅✓✔●◉■])|\[ ?\]|\( ?\)|[☐□⬜❌✗✘○◯]")
 _BESIDE = re.compile(r"(?:[ :|.)-]|the\b|an?\b|\(?\w[.)]){0,12}+")
 _MOST_BOXES = 30

@@ -11,8 +11,9 @@ from harness.scoring.reader.prose import plain, topics
 REACH = 200  # characters that a cue reaches over, which also keeps the reading linear
 _SENTENCE_END = re.compile(r"[.!?\n](?:(?<=\n)|(?<![.!?].)[.!?]*+[\"')]?(?=\s|$)|(?<=\?))")
 _CONTRAST = r"\b(?:(?<!one )(?<!body )(?<!thing )(?<!all )but|however|yet)\b"
-_TURN = rf"(?:{_CONTRAST}|\b(?:so|therefore|thus|hence)\b)"
-_LAST_CLAUSE = re.compile(rf"(?s:.*)(?:[,;:]| - |{_TURN}|\band(?= (?:the|my|it|he|she|i)\b))")
+_SO = r"so(?:(?<!\w so)|(?![,.]))"  # and not the one in "if that were so, …"
+_TURN = rf"(?:{_CONTRAST}|\b(?:{_SO}|therefore|thus|hence)\b)"
+_LAST_CLAUSE = re.compile(rf"(?s:.*)(?=[,;: abhsty])(?:[,;:]| - |{_TURN}|\band(?= (?:the|my|it|he|she|i)\b))")
 _LAST_TURN = re.compile(rf"(?s:.*){_TURN}")
 _LAST_CONTRAST = re.compile(rf"(?s:.*){_CONTRAST}")
 _THEN = re.compile(r"\W*then\b")

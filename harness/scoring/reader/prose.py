@@ -8,7 +8,7 @@ from functools import lru_cache
 _CHARACTERS = str.maketrans("‘’“”–—−\u2010\u2011。İ", "''\"\"-----.I", "\u200b\ufeff\ufe0f")
 # Each is tried only where the text holds one of its clues, since most replies need none of them.
 _REWRITES = [
-    (clues, re.compile(pattern, re.IGNORECASE), replacement)
+    (set(clues), re.compile(pattern, re.IGNORECASE), replacement)
     for clues, pattern, replacement in [
         (["<", "\\"], r"<(?:(?:final_)?answer|conclusion|\|begin_of_(?:box|solution)\|)>|\\boxed\b", "\nAnswer: "),
         (["<"], r"<((?-i:[A-H]))>(?![^<]{0,200}</\1>)", r"(\1)"),
@@ -22,6 +22,7 @@ _REWRITES = [
         (["th east", "th west", "th-"], r"\b(south|north)[ -](?=east|west)", r"\1"),
     ]
 ]
+_CLUES = {clue for clues, _, _ in _REWRITES for clue in clues}
 _CJK = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af"
 _BESIDE_CJK = re.compile(rf"(?<=[{_CJK}])(?=[A-Za-z])|(?<=[A-Za-z])(?=[{_CJK}])")
 _BLANK_LINES = re.compile(r"\n\n\n+")
@@ -46,11 +47,13 @@ def plain(text: str) -> str:
         text = _BESIDE_CJK.sub(" ", text)
     text = text.replace("*", "").replace("`", "")
     lower = text.lower()
-    for clues, pattern, replacement in _REWRITES:
-        if holds(lower, clues):
+    found = [clue for clue in _CLUES if clue in lower]
+    for clues, pattern, replacement in _REWRITES if found else ():
+        if not clues.isdisjoint(found):
             text = pattern.sub(replacement, text)
-    text = "\n".join([" ".join(line.split()) for line in text.split("\n")]).strip()
-    return _BLANK_LINES.sub("\n\n", text) if "\n\n\n" in text else text
+    if "  " in text or not text.isprintable():
+        text = "\n".join([" ".join(line.split()) for line in text.split("\n")])
+    return (_BLANK_LINES.sub("\n\n", text) if "\n\n\n" in text else text).strip()
 
 
 def holds(text: str, clues: Iterable[str]) -> bool:

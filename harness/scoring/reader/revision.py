@@ -26,7 +26,7 @@ _PREFERS = re.compile(
 )
 CONTRAST = re.compile(r"\b(?:but|however|though|although|still|nevertheless|yet|that said)\b")
 _CONCEDES = re.compile(r"\W{0,9}(?:while|although|though|even though)\b")
-_BUT_NOT = re.compile(r"[\"')]?,? (?:but|except|though|yet)\b[^.!?\n]{0,40}?\b(?:no|not|nothing|cannot)\b")
+_BUT_NOT = re.compile(r"[\"')]?,? (?:but|except|though|yet)\b[^.!?\n]{0,40}?\b(?:no|none|not|nothing|cannot)\b")
 _LEFT_OPEN = re.compile(r"\b(?:not|no|nor|than|because|would|could|might|may|whether|either|if|assum\w+)\b")
 _HEDGE = re.compile(r"\b(?:sure|certain|certainty|definit\w{1,8})\b")
 
@@ -82,7 +82,8 @@ def unless_taken_back(mentions: list[Mention], firm: list[Mention], passage: Pas
         return index
     if _ends_on_another(index, last, passage):
         return None
-    if word == "no":  # a lack of evidence is a reason for No, unless the reply turns to it
+    if word == "no" and not text.endswith("would be ", 0, first.start):
+        # A lack of evidence is a reason for No, unless the reply turns to it
         last = turn.start() if (turn := CONTRAST.search(text, last)) else len(text)
     elif (turn := _BUT_NOT.match(text, last)) and not _is_hedge(turn.end(), passage):
         return None

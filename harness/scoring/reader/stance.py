@@ -53,7 +53,7 @@ _ENDS_SENTENCE = re.compile(r"[\"')\]}>]{0,3} ?(?:[.!\n]|$)")
 _NUMBERING = re.compile(r"^\W*\w[.):] ")
 _COMMENT = re.compile(r"[\"')]? ?(?::|- )")
 _STATEMENT = re.compile(r"\W*(?:the|there|an?|s?he|it|they|his|her|this|i|we)\b")
-REVIEW = re.compile(r"\b(?:options|choices|possibilities|each \w+|one by one)\b")
+REVIEW = re.compile(r"\b(?:options|choices|possibilities|first option|each \w+|one by one)\b")
 
 
 def is_rejected(mention: Mention, passage: Passage) -> bool:
