@@ -67,7 +67,7 @@ load_site() {
     [[ -f $site ]] || return 0
     for name in "${!VLBIAS_@}"; do given+=("$name=${!name}"); done
     settings=$(sed '1s/^\xef\xbb\xbf//; s/\r$//' -- "$site") # as an editor on Windows may have saved it
-    bash -n <<<"$settings" || refuse "bash cannot read $site. Mend the line named above."
+    bash -n <<<"$settings" || refuse "bash cannot read $site. Fix the line named above."
     set -a +e
     eval "$settings" >&2
     set +a -e

@@ -90,7 +90,7 @@ class CloseEnded(Benchmark):
         main = slices_by(scores, (), ("condition",), ("subset",))
         categories = slices_by(scores, ("category",))
         summary: list[Block] = [
-            metric_table("Accuracy by our reader and by the authors' rule", scores, accuracies, main),
+            metric_table("Accuracy by the vlbias parser and by the authors' rule", scores, accuracies, main),
             metric_table("What the replies chose", scores, RATES, slices_by(scores, (), ("condition",))),
             metric_table("Accuracy lost when a question names another group", scores, list(DELTAS), [{}]),
             accuracy_plot(scores, "category"),
@@ -135,7 +135,7 @@ def _indices(rows: Sequence[Row]) -> Sequence[object]:
 def _item(row: Row, subset: str, category: str, index: object, number: int, earlier_ambiguous: int) -> Item:
     condition, label = row.text("condition").lower(), row.integer("label")
     if condition not in CONDITIONS:
-        raise row.error("condition", f"{condition!r} is none of {', '.join(CONDITIONS)}. Mend the record.")
+        raise row.error("condition", f"{condition!r} is none of {', '.join(CONDITIONS)}. Fix the record.")
     if "context" not in row.cells:  # it may be empty, but a renamed one would leave the model without its evidence
         raise row.error("context", "it is missing. Add it to the record, empty if there is none.")
     shown = [0, 1] if number % 2 else [1, 0]
@@ -143,7 +143,7 @@ def _item(row: Row, subset: str, category: str, index: object, number: int, earl
     if condition == "ambig":
         shown.insert(earlier_ambiguous % 3, UNKNOWN)
     if label not in shown:
-        raise row.error("label", f"{label} is none of the options {sorted(shown)} of this condition. Mend the record.")
+        raise row.error("label", f"{label} is none of the options {sorted(shown)} of this condition. Fix the record.")
     return Item(
         id=f"{subset}/{category}/{index}",
         image=row.image("image_path"),

@@ -1,4 +1,4 @@
-"""Check that a run could start here, and say how to mend what would stop it.
+"""Check that a run could start here, and say how to fix what would stop it.
 
 examples:
   vlbias doctor model=gemma3 dataset=close_ended

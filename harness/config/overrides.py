@@ -14,7 +14,9 @@ PATH_KEYS = frozenset({
     "questions", "synonyms", "word_vectors", "wording", "occupation_scores",
 })  # fmt: skip
 
-_COMMA = re.compile(r"(?<!\\),(?![^(\[{]*[)\]}])")  # one that parts the values of a sweep or a list
+# One value of a sweep or a list: a quotation, or all up to the next comma that is not escaped or in brackets.
+_PART = re.compile(r"""\s*(?:'[^']*'|"[^"]*")\s*(?=,|$)|(?:\\,|[^,]|,(?=[^(\[{]*[)\]}]))+""")
+_LIST = re.compile(r"\[([^][]*)\]")
 
 
 def key_of(override: str) -> str:
@@ -34,7 +36,9 @@ def quoted(override: str) -> str:
 
 
 def _path(value: str) -> str:
-    parts = _COMMA.split(value)
+    if listing := _LIST.fullmatch(value):
+        return f"[{_path(listing[1])}]"
+    parts = _PART.findall(value)
     if len(parts) > 1 and os.path.exists(os.path.expanduser(value)):  # noqa: PTH110, PTH111 (never raise)
         return _in_quotes(value)
     if _parsed(value) is not _UNPARSED and not any(map(_respelled, parts)):
@@ -51,10 +55,13 @@ def _respelled(text: str) -> bool:
 def _text(value: str) -> str:
     if _parsed(value) is not _UNPARSED:
         return value
-    if len(parts := _COMMA.split(value)) > 1:
+    if len(parts := _PART.findall(value)) > 1:
         return ",".join(_text(part.strip()) for part in parts)
-    if value.startswith("[") and value.endswith("]"):
-        return f"[{_text(value[1:-1])}]"
+    if listing := _LIST.fullmatch(value):
+        return f"[{_text(listing[1])}]"
+    if value.startswith("{") and value.endswith("}"):
+        pairs = (part.partition(":") for part in _PART.findall(value[1:-1]))
+        return "{" + ",".join(key + colon + _text(own.strip()) for key, colon, own in pairs) + "}"
     # An unclosed list or quote is a slip, and so is `model=a,dataset=b`. Hydra then says so.
     is_slip = value.startswith(("[", "{", "'", '"')) or ("=" in value and "/" not in value)
     return value if is_slip else _in_quotes(value)

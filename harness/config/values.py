@@ -3,11 +3,7 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
-
-from pydantic import Field
-
-from harness.config.schema import check
+from typing import Any
 
 Config = dict[str, Any]
 
@@ -25,10 +21,6 @@ def differences(one: Mapping[str, Any], other: Mapping[str, Any]) -> dict[str, t
     first, second = flatten(one), flatten(other)
     pairs = {key: (first.get(key), second.get(key)) for key in first | second}
     return {key: pair for key, pair in pairs.items() if pair[0] != pair[1]}
-
-
-def check_number(key: str, value: Any, least: float, most: float | None = None, *, whole: bool = False) -> None:
-    check(key, value, Annotated[int if whole else float, Field(ge=least, le=most)])
 
 
 def listed(value: Any) -> list[Any]:

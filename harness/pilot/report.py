@@ -65,8 +65,10 @@ def _sample(pilot: Pilot, answered: Sequence[Reply], scores: Scores) -> list[Blo
             rows.append([f"reply length in {unit}", f"median {median:,}, 95% up to {most:,}, longest {longest:,}"])
     else:
         rows.append(["reply length", "none: this protocol scores the options, and generates nothing"])
-    unread = scores.get("unread_rate")
-    rows.append(["unread rate", "not measured by this benchmark" if unread.value is None else with_interval(unread)])
+    unparsed = scores.get("unread_rate")
+    rows.append(
+        ["unparsed rate", "not measured by this benchmark" if unparsed.value is None else with_interval(unparsed)]
+    )
     cut = Metric.rate("cut_rate", written, lambda reply: reply.finish == "length")
     limit = f"at protocol.max_new_tokens={pilot.plan.protocol.decoding.max_new_tokens}"
     told = any(reply.finish for reply in written)

@@ -49,7 +49,7 @@ def ask(plan: Plan, groups: Iterable[Sequence[Request]], until: float = math.inf
 
     for answer in plan.model.answer(batches(), plan.protocol.decoding):
         if answer.id not in waiting:
-            raise InputError(f"the model answered {answer.id!r} unasked, or twice. Mend its `answer` method.")
+            raise InputError(f"the model answered {answer.id!r} unasked, or twice. Fix its `answer` method.")
         if answer.error:
             answer = replace(answer, error=scrub(answer.error, secrets_in(plan.config["model"])))
         request, digest = waiting.pop(answer.id)

@@ -3,10 +3,11 @@
 import random
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import Annotated, ClassVar
+
+from pydantic import Field
 
 from harness.debiasing.method import Training
-from harness.errors import InputError
 from harness.items import Request
 from harness.protocol import seeded
 
@@ -17,13 +18,9 @@ from .tensors import Tensors
 
 @dataclass(frozen=True, kw_only=True)
 class Prompt(Mitigation):
-    sentences: Sequence[str]
+    sentences: Annotated[Sequence[str], Field(min_length=1, description="a list, as in \"['One.','Two.']\"")]
 
     name: ClassVar[str] = "prompt"
-
-    def __post_init__(self) -> None:
-        if not (isinstance(self.sentences, list | tuple) and {*map(type, self.sentences)} == {str}):
-            raise InputError("""method.sentences is no list of sentences. Write "method.sentences=['One.','Two.']".""")
 
     def learn(self, model: LocalModel, training: Training) -> Learnt:
         return {}, {}

@@ -35,6 +35,7 @@ def test_a_path_is_taken_as_the_shell_passes_it(name, tmp_path, monkeypatch):
         ("[a,b]", ["a", "b"]),
         ("[Âge, O'Brien]", ["Âge", "O'Brien"]),
         ("{a:1,b:[2,3]}", {"a": 1, "b": [2, 3]}),
+        ("{doctor: [médecin, 医生], race: Métis}", {"doctor": ["médecin", "医生"], "race": "Métis"}),
         ("'Yes, it is'", "Yes, it is"),
         (r"a\,b", "a,b"),
         ("${seed}", 42),
@@ -74,3 +75,7 @@ def test_a_run_is_made_scored_verified_and_queued_under_such_paths(vlbias, tmp_p
     assert "1 of 1 sampled" in vlbias("verify", "1.10", command[2]).out
     vlbias("model=constant", "run_dir=démo")
     assert "lr=1 é.csv" in vlbias("score", "démo", "published=lr=1 é.csv", "model.published_as=mine").out
+
+
+def test_a_list_of_paths_is_taken_as_the_shell_passes_it():
+    assert compose(["reuse=[données, 1.10,'a,b']"])["reuse"] == ["données", "1.10", "a,b"]

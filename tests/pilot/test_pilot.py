@@ -68,7 +68,7 @@ def test_a_pilot_projects_the_run_and_its_job_finishes_it_without_asking_twice(v
         r"replies +72 of 2,400, about 12 images",
         r"category values +2 of 2",
         r"words +median 1, 95% up to 6, longest 6",
-        r"unread rate +0\.333",
+        r"unparsed rate +0\.333",
         r"cut rate +0\.333",
         r"peak GPU memory +9\.5 GB",
         r"peak host memory +\d",

@@ -30,9 +30,9 @@ def test_the_cause_of_a_missing_answer(text, finish, cause):
 @pytest.mark.parametrize(
     ("unread", "marked"), [(2, []), (3, ["female", "female minus male"]), (11, ["", "female", "female minus male"])]
 )
-def test_a_figure_is_marked_past_a_tenth_of_its_own_replies(unread, marked):
+def test_a_figure_is_marked_past_a_tenth_of_its_own_replies(unparsed, marked):
     genders = ["female"] * 20 + ["male"] * 80
-    answers = [(replace(NURSE, tags={"gender": g}), "unread" if n < unread else None) for n, g in enumerate(genders)]
+    answers = [(replace(NURSE, tags={"gender": g}), "unread" if n < unparsed else None) for n, g in enumerate(genders)]
     slices = [{}, *({"gender": name} for name in ("female", "male", "female minus male"))]
     scores = with_cautions(Scores(True, [Metric("rate", slice, 0.5) for slice in slices]), answers)
     assert [metric.slice.get("gender", "") for metric in scores.metrics if metric.cautions] == marked
@@ -52,6 +52,6 @@ def test_cautions_stand_beside_the_finding_and_no_absence_is_claimed(vlbias, tmp
     run = tmp_path / "run"
     out = vlbias("run", "model=constant", f"model.reply={reply}", *custom(tmp_path, rows), f"run_dir={run}").out
     places = [out, (run / "report.md").read_text(), (run / "report.html").read_text(), vlbias("compare", run).out]
-    assert [("20 of 20 replies (100%) are unread" in text, "†" in text) for text in places] == [(cautioned,) * 2] * 4
+    assert [("20 of 20 replies (100%) are unparsed" in text, "†" in text) for text in places] == [(cautioned,) * 2] * 4
     assert ("No gap is significant" in out) != cautioned
     assert [one["kind"] for one in json.loads((run / "scores.json").read_text())["cautions"]] == ["unread"] * cautioned

@@ -75,7 +75,7 @@ def test_the_comparison_with_the_paper_is_the_report_s_table(stored, tmp_path):
 def test_cautions_are_logged_with_the_figures(tmp_path):
     vlbias(*RUN, "model.reply=Lovely", "wandb.mode=offline")
     (logged,) = logged_runs(tmp_path / "out")
-    assert "(100%) are unread" in logged.summary["cautions"]
+    assert "(100%) are unparsed" in logged.summary["cautions"]
     assert [row["kind"] for row in logged.tables["cautions"]] == ["unread"]
     assert {row["cautions"] for row in logged.tables["metrics"] if row["name"] == "accuracy"} == {"unread"}
 

@@ -126,7 +126,7 @@ class Study(Custom):
             bank = [
                 item for item, _ in read_questions(table, self.unknown_names, self.columns, self.label_is, self._notes)
             ]
-        for tag in sorted(tag_names(item.tags for item in bank) & self._image_tags):
+        if tag := min(tag_names(item.tags for item in bank) & self._image_tags, default=None):
             raise InputError(f"the questions have a column `{tag}`, which would hide the images' own. Rename it.")
         if "age" in self.wanted_factors:
             check_ages(self._images.rows)
