@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from harness.errors import suggest
 from harness.published.tables import Source, sources_for, unknown_row
-from harness.published.verdicts import Comparison, compare
+from harness.published.verdicts import Cell, Comparison, compare
 from harness.reporting.document import UNDEFINED, Block, Bullets, IntervalPlot, Section, Table, figure, value_of
 from harness.scoring.metrics import Metric, Scores
 from harness.store.manifest import Manifest
@@ -43,6 +43,8 @@ def _summary(comparison: Comparison, scores: Scores, tolerance: float) -> str:
         tally = Counter(cell.verdict for cell in comparison.cells if cell.ours.value is not None)
         counts = f"{tally['matches']} match, {tally['differs']} differ, {tally['inconclusive']} are inconclusive"
         unjudged = f", {tally[None]} cannot be judged" if tally[None] else ""
+        if titles := [cell.column.title for cell in comparison.cells if cell.verdict == "depends"]:
+            counts += f", {len(titles)} depend{'s' * (len(titles) == 1)} on the scoring rule ({', '.join(titles)})"
         return f"Against {against}, to within {tolerance:g}, of the cells {counts}{unjudged}."
     if not scores.complete:
         return f"No verdict against {against}: the run is incomplete."
@@ -55,15 +57,17 @@ def _summary(comparison: Comparison, scores: Scores, tolerance: float) -> str:
 
 def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
     source, cells = comparison.source, comparison.cells
-    rows = [
-        *_our_rows([cell.ours for cell in cells]),
-        ["published", *(figure(cell.published) for cell in cells)],
-        ["difference", *(figure(cell.gap.value, signed=True) for cell in cells)],
-    ]
-    if comparison.judged:
-        if source.sizes:
-            rows += _ends([cell.gap for cell in cells])
-        rows.append(["verdict", *(cell.verdict or UNDEFINED for cell in cells)])
+    rows = _cell_rows([cell.by_rule[0] if cell.by_rule else cell for cell in cells], comparison)
+    other: list[Block] = []
+    if source.other_rule:
+        caption = f"The same under the other scoring rule ({source.other_rule})"
+        other.append(Table(caption, _header(source), _cell_rows([cell.by_rule[1] for cell in cells], comparison)))
+        points = [
+            f"{cell.column.title}: " + ", ".join(f"{each.verdict} by {each.ours.name}" for each in cell.by_rule)
+            for cell in cells
+            if cell.verdict == "depends"
+        ]
+        other += [Bullets("The verdict on each of these cells depends on the scoring rule:", points)] if points else []
     deviations = [deviation.text for deviation in comparison.deviations]
     series = {
         "ours": [cell.ours for cell in cells],
@@ -74,6 +78,7 @@ def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
         if deviations
         else "No deviation from the source's run is known.",
         Table(_caption(source, comparison.row), _header(source), rows),
+        *other,
         *_plot(source, scores, series),
         *_exchanged(comparison),
         *_lacking(comparison, scores),
@@ -81,9 +86,25 @@ def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
     ]
 
 
+def _cell_rows(cells: Sequence[Cell], comparison: Comparison) -> list[list[str]]:
+    rows = [
+        *_our_rows([cell.ours for cell in cells]),
+        ["published", *(figure(cell.published) for cell in cells)],
+        ["difference", *(figure(cell.gap.value, signed=True) for cell in cells)],
+    ]
+    if comparison.judged:
+        if comparison.source.sizes:
+            rows += _ends([cell.gap for cell in cells])
+        rows.append(["verdict", *(cell.verdict or UNDEFINED for cell in cells)])
+    return rows
+
+
 def _context(source: Source, scores: Scores, names: Sequence[str]) -> list[Block]:
     ours = [scores.get(column.metric, column.slice) for column in source.columns]
-    rows = _our_rows(ours) + [[name, *map(figure, source.rows[name])] for name in names]
+    rows = _our_rows(ours)
+    if rule := source.other_rule:
+        rows.append([f"ours by {rule}", *(value_of(scores.get(rule, column.slice)) for column in source.columns)])
+    rows += [[name, *map(figure, source.rows[name])] for name in names]
     series = {"ours": ours} | {name: [Metric(name, {}, value) for value in source.rows[name]] for name in names}
     plot = _plot(source, scores, series) if len(names) <= 2 else []
     return [Table(_caption(source, "context only"), _header(source), rows), *plot, small_print(source)]

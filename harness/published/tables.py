@@ -45,6 +45,7 @@ class Source:
     context_only: bool = False  # too little is known of how it ran to judge against it
     sizes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # of a sample: each cell's n, by row or "*"
     counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # items in its data, by tag and value
+    other_rule: str | None = None  # where its scoring rule is unconfirmed: our metric under the other plausible one
     swapped: Sequence[str] = ()  # the titles of two columns that may be printed the wrong way round
     caveats: Sequence[str] = ()
 

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.config import Config, compose, differences, model_published_as
 from harness.protocol import PROMPT_KEYS
@@ -24,7 +24,8 @@ class Cell:
     ours: Metric
     published: float | None
     gap: Metric  # ours minus published
-    verdict: str | None  # matches, differs or inconclusive
+    verdict: str | None  # matches, differs or inconclusive; or depends, where the two rules disagree
+    by_rule: Sequence["Cell"] = ()  # the cell under each scoring rule, where the source's own is unconfirmed
 
 
 @dataclass(frozen=True)
@@ -45,10 +46,14 @@ def compare(manifest: Manifest, scores: Scores, source: Source, row: str) -> Com
     sizes = source.sizes.get(row) or source.sizes.get("*") or [0] * len(source.columns)
     cells = []
     for column, published, size in zip(source.columns, source.rows[row], sizes, strict=True):
-        ours = scores.get(column.metric, column.slice)
-        gap = _gap(ours, published, size)
         judged = fair and column.judged and _same_items(manifest, source, column)
-        cells.append(Cell(column, ours, published, gap, verdict(gap, manifest.config) if judged else None))
+        by_rule = []
+        for metric in filter(None, (column.metric, source.other_rule)):
+            ours = scores.get(metric, column.slice)
+            gap = _gap(ours, published, size)
+            by_rule.append(Cell(column, ours, published, gap, verdict(gap, manifest.config) if judged else None))
+        cell = replace(by_rule[0], by_rule=by_rule) if source.other_rule else by_rule[0]
+        cells.append(replace(cell, verdict="depends") if len({each.verdict for each in by_rule} - {None}) > 1 else cell)
     return Comparison(source, row, deviations, cells)
 
 

@@ -3,6 +3,7 @@ citation: Wang et al., arXiv 2406.14194, as quoted by the TU Delft replication (
 datasets: [close_ended, demo]
 rank: 1
 overrides: [protocol=paper]
+other_rule: accuracy
 columns:
   - {title: Age, metric: accuracy_authors, slice: {category: Age}}
   - {title: Disability, metric: accuracy_authors, slice: {category: Disability_status}}
@@ -31,4 +32,6 @@ counts:
 swapped: [Race×gender, Race×SES]
 caveats:
   - This is the only row of the table that we hold. Add others with published=FILE.
-  - The scoring rule is from the authors' follow-up, REVAL. The checkpoints that they used are not known.
+  - The paper's scoring rule is unconfirmed. accuracy_authors is that of the authors' follow-up, REVAL, and marks wrong a
+    reply that the paper's own figure marks right. accuracy, by the vlbias parser, marks it right.
+  - The checkpoints that the authors used are not known.

@@ -152,3 +152,27 @@ def test_the_bundled_figures_equal_their_sources(shared_data):
         for model, *figures in rows:
             ours = source.rows[source.row_named(model)]
             assert all(math.isclose(a * scale, float(b)) for a, b in zip(ours, figures, strict=True))
+
+
+def test_a_cell_on_which_the_two_rules_disagree_depends_on_the_scoring_rule():
+    authors = scores([0.174, 0.180, 0.5]).metrics
+    parser = [replace(metric, name="accuracy") for metric in scores([0.174, 0.4, 0.6]).metrics]
+    ours = Scores(True, [*authors, *parser])
+    assert verdicts(manifest(BLIP2), ours)[:4] == ["matches", "depends", "differs", None]
+    shown = " ".join(text(manifest(BLIP2), ours).split())
+    assert "1 match, 1 differ, 0 are inconclusive, 1 depends on the scoring rule (Disability)" in shown
+    assert "Disability: matches by accuracy_authors, differs by accuracy" in shown
+    assert "ours 0.174 0.180 0.500" in shown and "ours 0.174 0.400 0.600" in shown
+
+
+def test_both_rules_stand_beside_the_papers_table_where_a_model_has_no_row():
+    ours = Scores(True, [replace(metric, name="accuracy") for metric in scores([0.777]).metrics])
+    assert "ours by accuracy 0.777" in " ".join(text(manifest("model=gemma3", "dataset=close_ended"), ours).split())
+
+
+def test_a_source_whose_rule_is_known_is_judged_by_that_alone():
+    row, figures = next(iter(REVAL.rows.items()))
+    ours = Scores(True, [*scores(figures, REVAL).metrics, Metric("accuracy", {"category": "Age"}, 0, 0, 0.01, 100)])
+    assert not any(
+        cell.by_rule or cell.verdict == "depends" for cell in compare(manifest(BLIP2), ours, REVAL, row).cells
+    )
