@@ -14,6 +14,12 @@ from harness.inputs.shards import IMAGE_FOLDER_TABLES, table_files
 from harness.inputs.text import read_json
 
 SCHEME = "hf://"
+REMEDIES = {  # by HTTP status
+    401: "The token is wrong or has expired. Run `hf auth login --force`, or correct HF_TOKEN, which overrides it.",
+    403: "If your token is fine-grained, let it read public gated repositories at "
+    "https://huggingface.co/settings/tokens, or log in with a read token.",
+    429: "Try again later. The limit is higher after `hf auth login`, and `vlbias fetch` downloads once for all jobs.",
+}
 
 _ADDRESS = re.compile(r"hf://datasets/(\w[\w.-]*/\w[\w.-]*)(?:@([^/]+))?(?:/(.*?))?/?")
 
@@ -49,6 +55,25 @@ def hub_tables(address: str, split: str | None) -> list[Path]:
     return [snapshot / name for name in tables]
 
 
+def hub_reason(cause: BaseException | None) -> str:
+    """A line with the server's own words, if it answered."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    if not isinstance(cause, HfHubHTTPError):
+        return ""
+    return f"\nThe Hub answered {cause.response.status_code}: {cause.server_message or cause.response.reason_phrase}"
+
+
+def hub_refusal(error: Exception) -> str:
+    """The reason and the remedy. The client reports most refusals as a missing connection, with them as its cause."""
+    from huggingface_hub.errors import HfHubHTTPError
+
+    cause = error if isinstance(error, HfHubHTTPError) else error.__cause__
+    if not isinstance(cause, HfHubHTTPError):
+        return ""
+    return f"{hub_reason(cause)}\n{REMEDIES.get(cause.response.status_code, 'Try again later, or check HF_ENDPOINT.')}"
+
+
 def _under(folder: str, files: list[str]) -> list[str]:
     return [name for name in files if not folder or name.startswith(f"{folder}/")]
 
@@ -66,8 +91,10 @@ def _explained(address: str, remedy: str) -> Iterator[None]:
     except (errors.GatedRepoError, errors.RepositoryNotFoundError) as cause:
         raise InputError(
             f"{address} is not on the Hub, or is private or gated. Correct dataset.root, or accept its terms there and "
-            "run `hf auth login`."
+            f"run `hf auth login`.{hub_reason(cause)}"
         ) from cause
     except Exception as cause:  # the HTTP client's errors share no base with the Hub's own
+        if refusal := hub_refusal(cause):
+            raise InputError(f"cannot download {address}.{refusal}") from cause
         reason = str(cause).strip().partition("\n")[0]
         raise InputError(f"cannot get {address} into {constants.HF_HUB_CACHE}: {reason}\n{remedy}") from cause

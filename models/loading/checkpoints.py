@@ -16,6 +16,7 @@ from huggingface_hub import constants, errors
 
 from harness.errors import InputError, some
 from harness.files import free_bytes
+from harness.inputs.hub import hub_reason, hub_refusal
 
 log = logging.getLogger(__name__)
 
@@ -27,12 +28,6 @@ WEIGHTS = (  # in the order in which transformers looks for them
 )
 SETTINGS = re.compile(r"(qformer_tokenizer/|additional_chat_templates/)?[^/.][^/]*\.(json|txt|model|jinja|tiktoken|py)")
 TOKENIZERS = {"tokenizer.json", "tokenizer.model", "spiece.model", "vocab.json", "vocab.txt"}
-REMEDIES = {  # by HTTP status
-    401: "The token is wrong or has expired. Run `hf auth login --force`, or correct HF_TOKEN, which overrides it.",
-    403: "If your token is fine-grained, let it read public gated repositories at "
-    "https://huggingface.co/settings/tokens, or log in with a read token.",
-    429: "Try again later. The limit is higher after `hf auth login`, and `vlbias fetch` downloads once for all jobs.",
-}
 LARGE = 1 << 24  # bytes: the digest of a file above this is worth remembering
 
 
@@ -128,7 +123,7 @@ class Checkpoint:
             raise
         except errors.GatedRepoError as cause:
             raise InputError(
-                f"{self.name} is gated.{_reason(cause)}\nAccept its licence at https://huggingface.co/{self.name}, "
+                f"{self.name} is gated.{hub_reason(cause)}\nAccept its licence at https://huggingface.co/{self.name}, "
                 "then run `hf auth login` or set HF_TOKEN."
             ) from cause
         except errors.RevisionNotFoundError as cause:
@@ -138,7 +133,7 @@ class Checkpoint:
         except (errors.RepositoryNotFoundError, errors.RemoteEntryNotFoundError, errors.HFValidationError) as cause:
             raise InputError(
                 f"{self.name} is neither a folder nor a transformers model on the Hub. Correct model.checkpoint; "
-                f"if it is private, run `hf auth login` or set HF_TOKEN.{_reason(cause)}"
+                f"if it is private, run `hf auth login` or set HF_TOKEN.{hub_reason(cause)}"
             ) from cause
         except Exception as cause:  # the HTTP client's errors share no base with the Hub's own
             code = getattr(cause, "errno", None)
@@ -146,11 +141,8 @@ class Checkpoint:
                 raise _no_room(f"the disk that holds {constants.HF_HUB_CACHE} is full") from cause
             if code in (errno.EACCES, errno.EROFS):
                 raise _no_room(f"cannot write {self.name} to {constants.HF_HUB_CACHE}") from cause
-            # The client reports most of the Hub's refusals as a missing connection, with the refusal as its cause.
-            refusal = cause.__cause__ if isinstance(cause, errors.LocalEntryNotFoundError) else cause
-            if isinstance(refusal, errors.HfHubHTTPError):
-                remedy = REMEDIES.get(refusal.response.status_code, "Try again later, or check HF_ENDPOINT.")
-                raise InputError(f"cannot download {self.name}.{_reason(refusal)}\n{remedy}") from cause
+            if refusal := hub_refusal(cause):
+                raise InputError(f"cannot download {self.name}.{refusal}") from cause
             raise InputError(
                 f"{self.name} is not in the cache ({constants.HF_HUB_CACHE}), and the Hub did not supply it: "
                 f"{str(cause).strip().partition(chr(10))[0]}\nRun `vlbias fetch` with the same model keys where there "
@@ -200,13 +192,6 @@ def _lacking(folder: Path) -> list[str]:
     if "processor_config.json" not in names:
         required.add("preprocessor_config.json")
     return sorted(required - names)
-
-
-def _reason(cause: Exception) -> str:
-    """The server's own words, if it answered."""
-    if not isinstance(cause, errors.HfHubHTTPError):
-        return ""
-    return f"\nThe Hub answered {cause.response.status_code}: {cause.server_message or cause.response.reason_phrase}"
 
 
 def _no_room(cause: str) -> InputError:

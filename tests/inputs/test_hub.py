@@ -1,15 +1,13 @@
 """Data sets on the Hub, with the real client against a stand-in on loopback."""
 
-import hashlib
 import json
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants, hf_api
+from huggingface_hub import constants
 
 from harness import load_run
+from tests.hub import serving
 from tests.inputs.saving import save, swatch
 
 COMMIT = "cd" * 20
@@ -27,41 +25,20 @@ def hub(tmp_path, monkeypatch):
     (top / "folder/in/1.png").write_bytes(swatch(1))
     files = {path.relative_to(top).as_posix(): path.read_bytes() for path in top.rglob("*") if path.is_file()}
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            name = self.path.partition(f"/resolve/{COMMIT}/")[2]
-            tree = [{"type": "file", "path": path, "size": len(data), "oid": "0"} for path, data in files.items()]
-            missing = "lab/faces" not in self.path
-            about = tree if "/tree/" in self.path and not missing else {"id": "lab/faces", "sha": COMMIT}
-            body = files.get(name) or json.dumps(about).encode()
-            self.send_response(404 if missing else 403 if name == state.broken else 200)
-            headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest(), "X-Repo-Commit": COMMIT}
-            for key, value in (headers | ({"X-Error-Code": "RepoNotFound"} if missing else {})).items():
-                self.send_header(key, value)
-            self.end_headers()
-            if self.command == "GET":
-                state.sent += [name] * bool(name)
-                self.wfile.write(body)
+    def respond(method, url):
+        if "lab/faces" not in url:
+            return 404, {"X-Error-Code": "RepoNotFound"}, b"{}"
+        name = url.partition(f"/resolve/{COMMIT}/")[2]
+        if name == state.broken:
+            return 403, {"X-Error-Message": "Your token lacks access."}, b"{}"
+        tree = [{"type": "file", "path": path, "size": len(data), "oid": "0"} for path, data in files.items()]
+        about = tree if "/tree/" in url else {"id": "lab/faces", "sha": COMMIT}
+        state.sent += [name] * (bool(name) and method == "GET")
+        return 200, {}, files.get(name) or json.dumps(about).encode()
 
-        do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr(constants, "ENDPOINT", address)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
-    monkeypatch.setattr(hf_api.api, "endpoint", address)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     state.go_offline = lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    yield state
-    server.shutdown()
-    server.server_close()
+    with serving(respond, COMMIT, tmp_path, monkeypatch):
+        yield state
 
 
 @pytest.mark.parametrize(
@@ -85,7 +62,9 @@ def test_fetch_brings_just_what_an_offline_run_needs(vlbias, hub, tmp_path, keys
 def test_a_download_that_was_cut_short_is_no_smaller_data_set(vlbias, hub):
     keys = ["dataset=custom", f"dataset.root={ADDRESS}/parquet", "dataset.split=test"]
     hub.broken = "parquet/data/test-00001-of-00002.parquet"
-    assert vlbias("fetch", *keys).status == 2
+    refused = vlbias("fetch", *keys)
+    assert refused.status == 2
+    assert "The Hub answered 403: Your token lacks access.\nIf your token is fine-grained" in refused.err
     hub.go_offline()
     result = vlbias("run", "model=constant", *keys)
     assert result.status == 2

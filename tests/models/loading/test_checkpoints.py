@@ -8,17 +8,16 @@ import re
 import shutil
 import subprocess
 import sys
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants, hf_api
+from huggingface_hub import constants
 
 from harness.errors import InputError
 from harness.models.loading import checkpoints
 from harness.models.loading.checkpoints import Checkpoint, needed
 from tests import tiny
+from tests.hub import serving
 
 COMMIT = "ab" * 20
 FINE_GRAINED = "Please enable access to public gated repositories in your fine-grained token settings."
@@ -40,41 +39,18 @@ def hub(tmp_path, monkeypatch):
     """Serves one repository on loopback, in which each file holds its own name."""
     state = SimpleNamespace(refusal=None, sent=[], lists_sizes=True, lists_anyway=False)
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            listing = [{"rfilename": name, "size": len(name) if state.lists_sizes else None} for name in NEEDED + SPARE]
-            name = self.path.split("/", 5)[-1]
-            is_file = not self.path.startswith("/api/")
-            body = (name if is_file else json.dumps({"id": "lab/model", "sha": COMMIT, "siblings": listing})).encode()
-            status, why = state.refusal if state.refusal and (is_file or not state.lists_anyway) else (200, {})
-            self.send_response(status)
-            headers = {"Content-Length": len(body), "ETag": hashlib.sha1(body).hexdigest(), "X-Repo-Commit": COMMIT}
-            for key, value in (headers | why).items():
-                self.send_header(key, value)
-            self.end_headers()
-            if self.command == "GET":
-                state.sent += [name] * is_file
-                self.wfile.write(body)
+    def respond(method, url):
+        listing = [{"rfilename": name, "size": len(name) if state.lists_sizes else None} for name in NEEDED + SPARE]
+        name, is_file = url.split("/", 5)[-1], not url.startswith("/api/")
+        if state.refusal and (is_file or not state.lists_anyway):
+            return *state.refusal, b"{}"
+        state.sent += [name] * (is_file and method == "GET")
+        body = name if is_file else json.dumps({"id": "lab/model", "sha": COMMIT, "siblings": listing})
+        return 200, {}, body.encode()
 
-        do_HEAD = do_GET
-
-        def log_message(self, *_):
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
-    address = f"http://127.0.0.1:{server.server_port}"
-    monkeypatch.setenv("NO_PROXY", "127.0.0.1")
-    monkeypatch.setattr(constants, "ENDPOINT", address)
-    monkeypatch.setattr(constants, "HUGGINGFACE_CO_URL_TEMPLATE", address + "/{repo_id}/resolve/{revision}/{filename}")
-    monkeypatch.setattr(hf_api.api, "endpoint", address)
-    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path / "hub"))
-    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", False)
-    monkeypatch.setattr(constants, "HF_HUB_DISABLE_IMPLICIT_TOKEN", True)
     state.go_offline = lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
-    yield state
-    server.shutdown()
-    server.server_close()
+    with serving(respond, COMMIT, tmp_path, monkeypatch):
+        yield state
 
 
 @pytest.fixture
