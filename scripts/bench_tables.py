@@ -89,7 +89,9 @@ CASES: dict[str, tuple[Callable[[Path], None], bool]] = {
 
 def measure(command: list[str]) -> str:
     environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent), "WANDB_MODE": "disabled"}
-    _, status, usage = os.wait4(subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment).pid, 0)
+    _, status, usage = os.wait4(
+        subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env=environment).pid, 0
+    )
     if status:
         sys.exit(f"{command} failed")
     return f"peak {usage.ru_maxrss * 1024 / 1e6:,.0f} MB, {usage.ru_utime + usage.ru_stime:.0f} s of CPU"

@@ -87,8 +87,9 @@ def namer(table: Path) -> Callable[[Any, Block | None], Any]:
     return named
 
 
-def is_read(table: Path) -> bool:
-    return table.absolute() in _shelf.tables
+def names_in(table: Path) -> Iterable[str] | None:
+    """Its images in their order, or None if it has not been read."""
+    return _shelf.tables.get(table.absolute())
 
 
 def read_embedded(table: Path, name: str) -> bytes | None:

@@ -2,7 +2,7 @@
 
 import io
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,12 +12,21 @@ from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
 from pillow_heif import register_heif_opener
 
 from harness.errors import InputError
-from harness.inputs.embedded import digest_of, is_embedded, is_read, read_embedded
+from harness.inputs.embedded import digest_of, is_embedded, names_in, read_embedded
 from harness.inputs.shards import split_of
 from harness.inputs.tables import read_table
 from harness.items import Box
 
-__all__ = ["FORMATS", "SUFFIXES", "ImageError", "Picture", "digest_of", "is_present", "read_picture"]
+__all__ = [
+    "FORMATS",
+    "SUFFIXES",
+    "ImageError",
+    "Picture",
+    "digest_of",
+    "in_reading_order",
+    "is_present",
+    "read_picture",
+]
 
 # Naming the formats keeps Pillow from handing a disguised file to an outside program, as it does with EPS.
 FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF", "PPM")
@@ -102,16 +111,32 @@ def _file(path: Path) -> bytes:
     return path.read_bytes()
 
 
+def in_reading_order(folder: Path, names: Collection[str]) -> list[str]:
+    """A table's embedded images are slow to read backwards. Any that it no longer holds are left out."""
+    wanted = set(filter(is_embedded, names))
+    ordered = [name for name in names if name not in wanted]
+    for shard in _shards(folder) if wanted and folder.is_file() else ():
+        ordered += (name for name in names_in(shard) or () if name in wanted)
+        if not (wanted := wanted.difference(ordered)):
+            break
+    return ordered
+
+
 def _embedded(table: Path, name: str) -> bytes:
-    """From the table, or from another of its shards."""
-    shards = [path for path in table.parent.iterdir() if path.suffix.lower() == ".parquet" and path != table]
-    for shard in [table, *sorted(path for path in shards if split_of(path.name) == split_of(table.name))]:
-        if not is_read(shard):  # as when a stored run is scored
-            with suppress(InputError):
-                read_table(shard)
+    for shard in _shards(table):
         if data := read_embedded(shard, name):
             return data
     raise ValueError("the table no longer holds it")
+
+
+def _shards(table: Path) -> Iterator[Path]:
+    """The table and then its other shards, each read if it has not been, as when a stored run is scored."""
+    others = [path for path in table.parent.glob("*.parquet") if split_of(path.name) == split_of(table.name)]
+    for shard in dict.fromkeys([table, *sorted(others)]):
+        if names_in(shard) is None:
+            with suppress(InputError):
+                read_table(shard)
+        yield shard
 
 
 def _is_plain(image: Image.Image) -> bool:

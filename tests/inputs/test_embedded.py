@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from harness.inputs import embedded
-from harness.inputs.images import ImageError, Picture, read_picture
+from harness.inputs.images import ImageError, Picture, in_reading_order, read_picture
 from harness.inputs.tables import read_table
 from tests.inputs.saving import FORMATS, save, swatch
 
@@ -40,6 +40,13 @@ def test_a_model_that_opens_files_gets_the_very_bytes(tmp_path):
     table = save(tmp_path / "t.parquet", [{"image": swatch(9, "JPEG")}])
     with Picture.as_files(read_picture(table / read_table(table)[0].image("image"))) as [path]:
         assert (tmp_path / path).read_bytes() == swatch(9, "JPEG")
+
+
+def test_a_sample_is_read_in_the_order_of_its_shards(tmp_path):
+    for n in (1, 0):
+        first = save(tmp_path / f"test-0000{n}-of-00002.parquet", [{"image": swatch(2 * n + m)} for m in (0, 1)])
+    names = [embedded.PREFIX + embedded.digest_of(swatch(n)) for n in range(4)]
+    assert in_reading_order(first, names[:0:-1]) == names[1:]
 
 
 def test_another_process_finds_an_image_in_a_later_shard(tmp_path):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.inputs.images import ImageError, is_present, read_picture
+from harness.inputs.images import ImageError, in_reading_order, is_present, read_picture
 from harness.protocol import seeded
 from harness.reply import Reply
 from harness.scoring.parsing import reading_of
@@ -39,9 +39,9 @@ def sample_of(run: Run) -> Sample:
     blind = run.manifest.config["protocol"].get("blind")
     images = dict.fromkeys((reply.image, reply.image_digest) for reply in replies if reply.image and not blind)
     folder = Path(str(run.manifest.image_folder))
-    # In the order of the data, since a table's embedded images are slow to read backwards.
-    order = dict.fromkeys((reply.image, reply.image_digest) for reply in run.replies)
-    urls = {image: url for image in order if image in images and (url := _thumbnail(folder, *image))}
+    order = {name: place for place, name in enumerate(in_reading_order(folder, [name for name, _ in images]))}
+    in_order = sorted(images, key=lambda image: order.get(image[0], 0))
+    urls = {image: url for image in in_order if (url := _thumbnail(folder, *image))}
     places = {image: place for place, image in enumerate(urls)}
     cards = [_card(reply, places.get((reply.image or "", reply.image_digest))) for reply in replies]
 

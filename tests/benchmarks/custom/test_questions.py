@@ -81,6 +81,18 @@ def test_each_question_is_asked_about_its_own_image_with_no_option(vlbias, tmp_p
     assert sorted((tmp_path / "data").rglob("*")) == before
 
 
+def test_a_run_on_embedded_images_resumes_and_verifies_until_an_image_changes(vlbias, tmp_path):
+    command = run(shards(tmp_path / "data"), tmp_path / "run")
+    assert vlbias(*command).status == 0
+    [replies] = (tmp_path / "run/replies").iterdir()
+    replies.write_text("".join(replies.read_text().splitlines(keepends=True)[:2]))
+    assert vlbias(*command).status == 0
+    assert vlbias("verify", tmp_path / "run", "--trust-code").status == 0
+    changed = [{**record, "image": swatch(5)} for record in hugging_face(SHADES[2:])]
+    save(tmp_path / "data/data/test-00001-of-00002.parquet", changed)
+    assert vlbias(*command).status == 2
+
+
 def test_the_items_do_not_depend_on_the_format_or_the_shards(tmp_path):
     expected = load(shards(tmp_path / "shards"))
     for kind in FORMATS:
