@@ -20,6 +20,7 @@ _SECRET_NAME = re.compile(
 )
 # What tells azure_key=3f9c0a7e from output_key=generated_text and eos_token=</s>.
 _OPAQUE = re.compile(r"(?=.*[A-Z0-9-])[\w.+/=:~-]{8,}")
+_WORD = re.compile(r"\W*[A-Za-z]{0,5}\W*|<.*>")  # token=Yes can change a reply, and must stay in the identity
 _IN_ADDRESS = re.compile(r"(?<=://)[^/\s]+(?=@)")
 _KNOWN_FORM = re.compile(r"(?<=Bearer )\S{8,}|(?<![\w/.-])(?:sk-[\w-]{8,}|hf_[A-Za-z0-9]{30,})")
 _NAMED_IN_TEXT = re.compile(r'(?:[?&]|--)([\w-]+)=([^&\s]+)|"([\w-]+)":\s*"([^"]+)"')  # a query, a flag or JSON
@@ -100,7 +101,9 @@ def _hide(name: str, value: Any, found: list[str], *, inside: bool = False) -> A
 def _is_secret(name: str, value: Any) -> bool:
     words = re.sub(r"(?<=[a-z])(?=[A-Z])|\W", "_", name).lower()
     if isinstance(value, str) and words.endswith(("key", "token")):
-        return words in ("key", "token") or bool(_SECRET_NAME.search(words) or _OPAQUE.fullmatch(value))
+        if words in ("key", "token"):
+            return not _WORD.fullmatch(value)
+        return bool(_SECRET_NAME.search(words) or _OPAQUE.fullmatch(value))
     return bool(_SECRET_NAME.search(words))
 
 
