@@ -123,7 +123,8 @@ class Chat:
         seen = sum(math.exp(best[option]) for option in options if option in best)
         if unseen and math.exp(bound) >= UNSEEN_SHARE * seen:
             fault = f"the server's {len(listed)} likeliest tokens leave the odds of {', '.join(unseen)} open"
-            return Answer.failed(request.id, ServerError(f"{fault}. Raise +model.extra_body.top_logprobs"))
+            remedy = "Raise +model.extra_body.top_logprobs, or turn off the model's thinking if it has any"
+            return Answer.failed(request.id, ServerError(f"{fault}. {remedy}"))
         self._tally["bounded_logprobs"] += len(unseen)
         values = tuple(best.get(option, bound) for option in options)
         return Answer(request.id, logprobs=values, lengths=(1,) * len(values))

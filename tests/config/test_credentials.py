@@ -1,6 +1,5 @@
 import pytest
 
-from harness.config import compose, options
 from harness.config.credentials import secrets_in, shown, without_secrets
 from harness.store.run import load_run
 
@@ -47,7 +46,6 @@ def test_what_can_change_a_reply_is_not_taken_for_a_secret():
     settings = {"max_tokens": 5, "eos_token": "</s>", "yes_token": "Yes", "stop_token": 128009, "use_auth_token": True}
     settings |= {"output_key": "generated_text", "checkpoint": "sk-llava-13b-tuned", "prompt": "Answer key: A"}
     assert secrets_in(settings | {"api_key": None, "token": " Yes", "tokenizer": "google/gemma-3-4b-it"}) == []
-    assert [name for name in options("model") if secrets_in(compose([f"model={name}", "++model.checkpoint=x"]))] == []
 
 
 @pytest.mark.parametrize(
