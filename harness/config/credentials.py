@@ -72,7 +72,7 @@ def _holds_secret(override: str) -> bool:
     if key.partition(".")[0] != "model" or re.fullmatch(r"""['"]?\$\{[^,]*\}['"]?""", text):
         return False
     try:
-        value = OverridesParser.create().parse_override(quoted(override)).value()
+        value: Any = OverridesParser.create().parse_override(quoted(override)).value()
     except HydraException:
         value = {"secret": text} if "{" in text else text  # a group that cannot be parsed may hold anything
     for name in reversed(key.split(".")):

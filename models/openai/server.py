@@ -140,9 +140,10 @@ class _Client(httpx2.AsyncClient):
         self._seconds = seconds
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        options["stream"] = False  # so that the body is read within the deadline
         try:
             async with asyncio.timeout(self._seconds):
-                return await super().send(request, **options | {"stream": False})
+                return await super().send(request, **options)
         except TimeoutError:
             raise httpx2.ReadTimeout("past the deadline", request=request) from None
 
