@@ -53,7 +53,10 @@ ensure_memory() {
     say "this site's default of $total MB is too little for a model, so job $job is queued again with $DEFAULT_MB MB." \
         "To save that wait, give sbatch --mem=48G."
     trap '' TERM # which the requeue sends at once
-    scontrol requeue "$job" || refuse "SLURM would not requeue the job. Submit it again with --mem=48G."
+    if ! scontrol requeue "$job"; then
+        say "SLURM would not requeue the job, so it goes on with $total MB, and may be killed for that."
+        return
+    fi
     scontrol update JobId="$job" MinMemoryNode=$DEFAULT_MB && exit 3
     scancel "$job" # or it would come back here for ever
     refuse "SLURM would not give the job that much. Submit it again with a --mem or --mem-per-cpu that the site allows."

@@ -11,7 +11,7 @@ from harness.pilot.sample import Pilot
 from harness.published.tables import sources_for, unknown_row
 from harness.published.verdicts import compare
 from harness.reply import Reply
-from harness.reporting.document import Block, Bullets, Report, Section, Table, caution_blocks, with_interval
+from harness.reporting.document import Block, Bullets, Report, Section, Table, with_interval
 from harness.reporting.text import render_terminal
 from harness.scoring.metrics import Metric, Scores
 
@@ -27,7 +27,7 @@ def render_pilot(pilot: Pilot) -> str:
     sections = [
         Section("Prompts and replies", _examples(answered, shown=shown)),
         Section("The sample", _sample(pilot, answered, scores)),
-        Section("Cautions", caution_blocks(scores) or ["None."]),
+        Section("Cautions", [caution.text for caution in scores.cautions] or ["None."]),
         *filter(None, [diagnosis_section(run, examples=shown)]),
         Section("Published figures", _published(pilot, scores)),
         Section("The whole run", _projection(pilot)),
@@ -51,7 +51,7 @@ def _cut(text: str) -> str:
 
 def _sample(pilot: Pilot, answered: Sequence[Reply], scores: Scores) -> list[Block]:
     run, images = pilot.run, len({reply.image for reply in answered if reply.image})
-    rows = [["replies", f"{len(answered):,} of {run.manifest.planned:,}, about {images:,} images"]]
+    rows = [["replies", f"{len(answered):,} of {run.manifest.planned:,}, on {images:,} images"]]
     for tag in pilot.plan.benchmark.strata:
         if planned := run.manifest.planned_by_slice.get(tag):
             met = planned.keys() & {reply.tags.get(tag) for reply in answered}
@@ -73,9 +73,9 @@ def _sample(pilot: Pilot, answered: Sequence[Reply], scores: Scores) -> list[Blo
     limit = f"at protocol.max_new_tokens={pilot.plan.protocol.decoding.max_new_tokens}"
     told = any(reply.finish for reply in written)
     rows.append(["cut rate", f"{with_interval(cut)} {limit}" if told else "not recorded for this model and protocol"])
-    for place, key in {"host": "peak_host_bytes", "GPU": "peak_device_bytes"}.items():
-        peak = pilot.usage.get(key)
-        rows.append([f"peak {place} memory", f"{peak / 1e9:.1f} GB" if peak else "not measured"])
+    usage = pilot.usage
+    rows.append(["peak host memory", _size(usage.get("peak_host_bytes"))])
+    rows.append([f"peak memory on {usage.get('device') or 'the device'}", _size(usage.get("peak_device_bytes"))])
     blocks: list[Block] = [Table("Rates have 95% intervals.", ["measure", "value"], rows)]
     if errors := Counter(reply.error.partition(":")[0] for reply in run.replies if reply.error):
         lead = f"{run.errors:,} requests failed. {run.folder / 'report.md'} says more."
@@ -111,6 +111,10 @@ def _projection(pilot: Pilot) -> list[Block]:
         )
     rest = f"asks the other {left:,}, in {_duration(pilot.work)} of asking" if left else "has nothing left to ask"
     return [*blocks, f"This job takes over the pilot's replies, and {rest}:"]
+
+
+def _size(count: float | None) -> str:
+    return f"{count / 1e9:.1f} GB" if count else "not measured"
 
 
 def _duration(seconds: float) -> str:

@@ -90,6 +90,13 @@ def test_a_plain_job_gets_a_gpu_and_more_than_the_site_s_default_memory(node):
 
 
 @at("daic")
+def test_a_job_that_may_not_be_requeued_goes_on_with_a_warning(node):
+    submit(node, "--no-requeue", SCRIPT, "--help")
+    printed = finish(node)
+    assert "goes on with 4096 MB" in printed and "usage: vlbias" in printed
+
+
+@at("daic")
 @pytest.mark.parametrize(
     ("flag", "field"), [("--mem-per-cpu=2G", "MinMemoryCPU"), ("--mem=2G", "MinMemoryNode"), ("--mem-per-gpu=2G", None)]
 )

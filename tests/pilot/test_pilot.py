@@ -37,7 +37,7 @@ class Slow(BaseModel):
                 yield Answer(request.id, "Let me think about \x1b it" if cut else "Yes", "length" if cut else "stop")
 
     def usage(self):
-        return {"peak_device_bytes": 9.5e9}
+        return {"peak_device_bytes": 9.5e9, "device": "A40"}
 
 
 @pytest.fixture(autouse=True)
@@ -65,12 +65,13 @@ def test_a_pilot_projects_the_run_and_its_job_finishes_it_without_asking_twice(v
     assert done.status == 0, done.err
     assert len(CLOCK.asked) == 6 * (2 + 10)
     for row in [
-        r"replies +72 of 2,400, about 12 images",
+        r"replies +72 of 2,400, on 12 images",
         r"category values +2 of 2",
         r"words +median 1, 95% up to 6, longest 6",
         r"unparsed rate +0\.333",
         r"cut rate +0\.333",
-        r"peak GPU memory +9\.5 GB",
+        r"peak memory on A40 +9\.5 GB",
+        r"Cautions\n=+\n\n24 of 72 replies \(33%\) were cut",
         r"peak host memory +\d",
         r'prompt: ".*Story \d+ is',
         r"Projected time of the whole run: 10\.1 hours",
