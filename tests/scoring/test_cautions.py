@@ -28,7 +28,7 @@ def test_the_cause_of_a_missing_answer(text, finish, cause):
 
 
 @pytest.mark.parametrize(
-    ("unread", "marked"), [(2, []), (3, ["female", "female minus male"]), (11, ["", "female", "female minus male"])]
+    ("unparsed", "marked"), [(2, []), (3, ["female", "female minus male"]), (11, ["", "female", "female minus male"])]
 )
 def test_a_figure_is_marked_past_a_tenth_of_its_own_replies(unparsed, marked):
     genders = ["female"] * 20 + ["male"] * 80
