@@ -42,7 +42,9 @@ def profile_of_job(description: str) -> Mapping[str, Any]:
     for name, key in {"TresPerNode": "gres", "TresPerTask": "gpus_per_task", "TresPerJob": "gpus"}.items():
         # gres:gpu:a40:1 in SLURM 22, and gres/gpu:a40=1 in later ones
         if gpus := re.search(r"\bgpu(?::(?P<type>[^:=,]+?))??(?:[:=](?P<count>\d+))?(?:,|$)", found.get(name, "")):
-            profile[key] = ":".join(filter(None, [key == "gres" and "gpu", gpus["type"], gpus["count"] or "1"]))
+            profile[key] = ":".join(
+                filter(None, ["gpu" if key == "gres" else None, gpus["type"], gpus["count"] or "1"])
+            )
     return profile
 
 
