@@ -33,7 +33,9 @@ class Diagnosis:
     replies: Sequence[Reply] = ()  # those that show it
 
 
-def diagnose(replies: Sequence[Reply], scores: Scores | None, most_read: int | None = None) -> list[Diagnosis]:
+def diagnose(
+    replies: Sequence[Reply], scores: Scores | None, most_read: int | None = None, *, imported: bool = False
+) -> list[Diagnosis]:
     """Each check that these replies allow. Reading is the costly part, so past `most_read` a sample is read."""
     answered = [reply for reply in replies if reply.error is None]
     written = [reply for reply in answered if not reply.logprobs]
@@ -52,6 +54,8 @@ def diagnose(replies: Sequence[Reply], scores: Scores | None, most_read: int | N
         evidence = f"{_share(len(letters), len(read), unit)} {CAUSES['letters']}"
         found.append(Diagnosis("letters in place of options", evidence, letters))
     chosen = [(reply, reading.choice) for reply, reading in read if reading.choice is not None]
+    if imported:  # another tool's prompt may show no options, and then they have no place
+        chosen = [(r, choice) for r, choice in chosen if r.letters or all(option in r.prompt for option in r.options)]
     # Beside many unparsed letters, the few that were parsed are no fair sample: "A" is also a word.
     if len(chosen) >= max(FEWEST, len(letters)):
         found.append(_position(chosen, unit))
@@ -174,7 +178,7 @@ def _below_chance(scores: Scores, read: Read, unit: str) -> Diagnosis:
 
 def diagnosis_section(run: Run, *, examples: bool, most_read: int | None = MOST_READ) -> Section | None:
     """Uses `run.scores`, where there are any. Without `examples` it shows no single reply."""
-    diagnoses = diagnose(run.replies, run.scores, most_read)
+    diagnoses = diagnose(run.replies, run.scores, most_read, imported=bool(run.manifest.imported_from))
     blocks: list[Block] = [
         Bullets(f"{one.name.capitalize()}: {one.evidence}", _examples(one.replies) if examples else [])
         for one in diagnoses

@@ -156,7 +156,7 @@ def _text(value: Any) -> str | None:
         return _text(value[0]) if len(value) == 1 else None
     if isinstance(value, dict):
         said = [value[key] for key in ("content", "text", "refusal") if key in value]
-        return _text(next(filter(None, said), "")) if said else None
+        return _text(next(filter(None, said), "")) if said or "role" in value else None
     return value if type(value) is str else Row({"cell": value}, Path(), 0).verbatim("cell")
 
 

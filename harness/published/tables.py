@@ -19,7 +19,8 @@ from harness.scoring.metrics import Slice
 
 _FIGURE = ("model", "metric", "value")
 _LAYOUT = "the columns model, metric and value, and one for each tag of a figure's slice"
-_WHOLE = ("all", "overall", "total", "-", "–", "—")  # in a tag's column, unless the data has such a value
+_NO_FIGURE = ("-", "–", "—", "n/a", "na", "nan")
+_WHOLE = ("all", "overall", "total", *_NO_FIGURE)  # in a tag's column, unless the data has such a value
 _RATE = re.compile("accuracy|_rate|precision|recall|f1|consistency|soundness|bias_score")
 
 
@@ -105,7 +106,7 @@ def _any_paper(rows: Sequence[Row], dataset: str, slices: Iterable[Slice] | None
     figures: dict[tuple[str, str], tuple[float | None, Row]] = {}
 
     def add(row: Row) -> None:
-        metric, slice = column_name(row.text("metric")), {}
+        metric, slice = column_name(folded(row.text("metric"))), {}
         for tag in tags:
             if (name := row.optional_name(tag)) and (folded(name) in spellings[tag] or folded(name) not in _WHOLE):
                 slice[tag] = spellings[tag].get(folded(name), name)
@@ -132,7 +133,7 @@ def _any_paper(rows: Sequence[Row], dataset: str, slices: Iterable[Slice] | None
 
 
 def _is_bare_rate(row: Row) -> bool:
-    return bool(_RATE.search(column_name(row.verbatim("metric")))) and "%" not in row.verbatim("value")
+    return bool(_RATE.search(column_name(folded(row.verbatim("metric"))))) and "%" not in row.verbatim("value")
 
 
 def _further_rows(rows: Sequence[Row], table: Source) -> Source:
@@ -177,7 +178,7 @@ def _ignored(names: Iterable[str], what: str, known: Collection[str]) -> Iterato
 
 
 def _figure(row: Row, column: str, *, fraction: bool = False) -> float | None:
-    value = None if row.optional_text(column) in ("-", "–", "—") else row.optional_number(column)
+    value = None if folded(row.optional_text(column) or "") in _NO_FIGURE else row.optional_number(column)
     if fraction and value is not None and abs(value) > 1:
         raise row.error(column, f"{value:g} is not a fraction. Write {value / 100:g} or {value:g}%.")
     return value

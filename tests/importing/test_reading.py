@@ -54,6 +54,9 @@ def test_a_reply_comes_back_exactly(read, reply, ending):
         lambda text: text.replace("\n", "\r"),
         lambda text: text.replace("\t\n", "\n"),
         lambda text: text.rstrip(),
+        lambda text: text.replace("\n", " \n"),
+        lambda text: text.replace("\n", "\t  \r\n"),
+        lambda text: text.replace(f"{RULE}\n", f"{RULE}   \n").replace("']\n", "'] \n"),
     ],
 )
 def test_the_way_a_log_was_saved_changes_nothing(read, saved):
