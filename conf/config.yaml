@@ -14,7 +14,7 @@ defaults:
 seed: 42
 run_dir: null # by default <model>-<dataset>-<identity hash> under $VLBIAS_RUNS, else ./runs
 reuse: null # a run, or a list of runs, whose replies are taken over where the request is the same
-published: null # a table of further published rows
+published: null # a table of published figures to be judged against: docs/published.md
 
 shard:
   index: null # null is every shard
