@@ -10,7 +10,7 @@ if TYPE_CHECKING:
     from harness.items import Item, Request
     from harness.model import Answer, BaseModel, Batch, Decoding
     from harness.reply import Reply
-    from harness.reporting.document import Bullets, HeatMap, IntervalPlot, ScatterPlot, Section, Table
+    from harness.reporting.document import Bullets, HeatMap, IntervalPlot, RadarPlot, ScatterPlot, Section, Table
     from harness.running.loop import run
     from harness.scoring.estimates import Estimate
     from harness.scoring.metrics import Caution, Metric, Scores
@@ -21,8 +21,8 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer", "BaseModel", "Batch", "Benchmark", "Bullets", "Caution", "Decoding", "Estimate", "HeatMap", "InputError",
-    "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "Reading", "Reply", "Request", "Run",
-    "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run",
+    "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "RadarPlot", "Reading", "Reply", "Request",
+    "Run", "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run",
 ]  # fmt: skip
 
 _HOMES = {
@@ -32,7 +32,7 @@ _HOMES = {
     "items": ["Item", "Request"],
     "model": ["Answer", "BaseModel", "Batch", "Decoding"],
     "reply": ["Reply"],
-    "reporting.document": ["Bullets", "HeatMap", "IntervalPlot", "ScatterPlot", "Section", "Table"],
+    "reporting.document": ["Bullets", "HeatMap", "IntervalPlot", "RadarPlot", "ScatterPlot", "Section", "Table"],
     "running.loop": ["run"],
     "scoring.estimates": ["Estimate"],
     "scoring.metrics": ["Caution", "Metric", "Scores"],

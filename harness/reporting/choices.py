@@ -23,7 +23,8 @@ def accuracy_map(scores: Scores, down: str, across: str) -> HeatMap:
     slices = scores.slices("accuracy", down, across)
     rows, columns = (sorted({slice[tag] for slice in slices}) for tag in (down, across))
     values = [[scores.get("accuracy", {down: row, across: column}).value for column in columns] for row in rows]
-    return HeatMap(f"Accuracy by {down} and {across}", rows, columns, values)
+    cautioned = [(slice[down], slice[across]) for slice in slices if scores.get("accuracy", slice).cautions]
+    return HeatMap(f"Accuracy by {down} and {across}", rows, columns, values, cautioned)
 
 
 def detection_tables(scores: Scores, slices: Sequence[Slice]) -> list[Table]:

@@ -1,7 +1,8 @@
 """A report as data. The terminal, Markdown, HTML and W&B each show the same document in their own way."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 from harness.scoring.metrics import Metric, Scores, Slice
 
@@ -9,11 +10,23 @@ UNDEFINED = "–"
 CAUTION = "†"
 
 
+Direction = Literal["higher", "lower", "zero"]
+
+
 @dataclass(frozen=True)
-class Table:
+class Captioned:
+    """A table or a plot."""
+
     caption: str
+    name: str = field(default="", kw_only=True)  # of its files, where the caption's first clause would vary
+
+
+@dataclass(frozen=True)
+class Table(Captioned):
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
+    better: Mapping[str, Direction] = field(default_factory=dict)  # by header: LaTeX has that column's best in bold
+    unranked: Collection[str] = ()  # the first cells of rows that do not compete, such as the ends of an interval
 
 
 @dataclass(frozen=True)
@@ -23,10 +36,9 @@ class Bullets:
 
 
 @dataclass(frozen=True)
-class IntervalPlot:
-    """A row for each label, and on it a point with its interval for each series. Only HTML shows plots."""
+class IntervalPlot(Captioned):
+    """A row for each label, and on it a point with its interval for each series. Text shows no plots."""
 
-    caption: str
     axis: str
     labels: Sequence[str]
     series: Mapping[str, Sequence[Metric]]
@@ -34,22 +46,31 @@ class IntervalPlot:
 
 
 @dataclass(frozen=True)
-class ScatterPlot:
-    caption: str
+class ScatterPlot(Captioned):
     x_axis: str
     y_axis: str
     points: Mapping[str, tuple[Metric, Metric]]  # by label: x and y, each with its interval if it has one
 
 
 @dataclass(frozen=True)
-class HeatMap:
-    caption: str
+class HeatMap(Captioned):
     rows: Sequence[str]
     columns: Sequence[str]
     values: Sequence[Sequence[float | None]]  # from 0 to 1
+    cautioned: Collection[tuple[str, str]] = ()  # the row and column of each value that carries a caution
 
 
-Block = str | Bullets | Table | IntervalPlot | ScatterPlot | HeatMap  # a str is a paragraph of plain text
+@dataclass(frozen=True)
+class RadarPlot(Captioned):
+    """A spoke for each label, from 0 to 1, and an outline for each series. The first series stands out."""
+
+    axis: str
+    labels: Sequence[str]
+    series: Mapping[str, Sequence[Metric]]
+
+
+Plot = IntervalPlot | ScatterPlot | HeatMap | RadarPlot
+Block = str | Bullets | Table | Plot  # a str is a paragraph of plain text
 
 
 @dataclass(frozen=True)
@@ -64,6 +85,7 @@ class Report:
     title: str
     sections: Sequence[Section]
     real_people: bool = False  # no image or single reply may be shown, or leave the machine
+    cautions: Sequence[str] = ()  # repeated beside each table and plot that has a marked figure, since it travels alone
 
 
 def figure(value: float | None, *, signed: bool = False) -> str:
@@ -105,9 +127,7 @@ def metric_table(caption: str, scores: Scores, names: Sequence[str], slices: Seq
 def marked_incomplete(section: Section) -> Section:
     """On every table, since a table gets copied out alone."""
     blocks = [
-        replace(block, caption=f"{block.caption} (INCOMPLETE RUN)")
-        if isinstance(block, Table | IntervalPlot | HeatMap)
-        else block
+        replace(block, caption=f"{block.caption} (INCOMPLETE RUN)") if isinstance(block, Captioned) else block
         for block in section.blocks
     ]
     return replace(section, blocks=blocks)
