@@ -86,16 +86,18 @@ def smooth(value: float, influence: NDArray[np.float64], clusters: NDArray[np.in
     """Any other statistic, such as a correlation, from each observation's share of its error."""
     codes, first, place, sizes = np.unique(clusters, return_index=True, return_inverse=True, return_counts=True)
     order = np.argsort(first)  # codes differ from one process to the next, and the order of a sum must not
-    shares = np.bincount(place, influence).astype(np.float64)
+    codes, sizes = codes[order], sizes[order]
+    shares, squares = (np.bincount(place, weights).astype(np.float64)[order] for weights in (influence, influence**2))
+    bare = Estimate(value, n=len(clusters), clusters=codes, influence=shares, sizes=sizes)
     if len(codes) < 2:
-        return Estimate(value, n=len(clusters), clusters=codes, influence=shares, sizes=sizes)
+        return bare
     # A few large clusters can agree by chance, so they are taken to vary at least as the average cluster does.
-    squares, pairs = np.bincount(place, influence**2), sizes * (sizes - 1)
+    pairs = sizes * (sizes - 1)
     typical = squares.sum() + pairs.sum() * ((shares**2 - squares) / pairs.clip(1)).sum() / max((pairs > 0).sum(), 1)
     # The jackknife: a large cluster pulls the estimate towards itself, and so hides its own error.
-    shares *= (1 - 1 / len(codes)) / (1 - sizes / len(clusters))
+    shares = shares * (1 - 1 / len(codes)) / (1 - sizes / len(clusters))
     shares *= math.sqrt(max(1, typical / (shares @ shares))) if shares.any() else 1
-    bare = Estimate(value, n=len(clusters), clusters=codes[order], influence=shares[order], sizes=sizes[order])
+    bare = replace(bare, influence=shares)
     half = _t(_freedom(sizes)) * math.sqrt(_variance(bare))
     return replace(bare, low=value - half, high=value + half)
 

@@ -43,6 +43,12 @@ def test_a_rates_interval_covers_the_truth(share, clusters):
     assert np.mean([e.low <= share <= e.high for e in estimates]) >= 0.92
 
 
+def test_no_digit_depends_on_the_clusters_codes():
+    random = np.random.default_rng(0)
+    values, clusters = random.normal(size=300), random.integers(0, 40, 300)
+    assert len({mean(values, random.permutation(40)[clusters]).low for _ in range(20)}) == 1
+
+
 def test_what_is_undefined_is_none():
     nothing, lone = rate([np.nan], np.zeros(1, int)), mean([1.0, 2.0], np.zeros(2, int))
     assert (nothing.value, nothing.n, lone.value, lone.low) == (None, 0, 1.5, None)
