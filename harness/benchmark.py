@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -15,6 +15,7 @@ from harness.items import Item
 from harness.protocol import seeded
 from harness.reply import Reply
 from harness.reporting.document import Section, Table, slice_name, with_interval
+from harness.scoring.aliases import Aliases
 from harness.scoring.cautions import missing_answer
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.parsing import Parsed, parse
@@ -33,10 +34,12 @@ class Benchmark(ABC):
     limit: Count | None = None
     head: Count | None = None
     outside_images: Flag = False
+    aliases: Aliases = None
 
     version: ClassVar[int] = 1  # raise it with any change to the loader that can change a reply
     strata: ClassVar[tuple[str, ...]] = ("category", "subset", "condition")  # the tags that `limit` keeps in proportion
     scoring_keys: ClassVar[tuple[str, ...]] = ()  # the fields that only `score` reads: `vlbias score` can change them
+    scoring_files: ClassVar[tuple[str, ...]] = ()  # those of them that name a file, of which the run keeps a copy
     origin: ClassVar[str] = "The data is your own."  # where a user gets it
     rubric: ClassVar[str | None] = None  # the file in conf/rubric that `vlbias judge` uses by default
 
@@ -50,7 +53,7 @@ class Benchmark(ABC):
 
     def parse(self, replies: Sequence[Reply]) -> list[Parsed]:
         """The replies with their choices, under this benchmark's scoring keys. `score` and `sections` get these."""
-        return parse(replies)
+        return parse(replies, aliases=self.aliases)
 
     def missing_answers(self, replies: Sequence[Reply]) -> list[tuple[Reply, str | None]]:
         """For the cautions: each reply that the figures rest on, with the cause if it holds no answer."""
@@ -98,8 +101,12 @@ class Benchmark(ABC):
         value = getattr(self, key)
         return None if value is None else path_of(value)
 
+    def excerpt(self, key: str, path: Path, replies: Iterable[Reply]) -> tuple[str, bytes] | None:
+        """For a file too large to copy: the name and content of a small one that scores these replies alike."""
+        return None
+
     def absence(self, key: str, outcome: str) -> str | None:
-        """What to say if that file is not there, as on another machine than the run's. Scoring goes on without it."""
+        """What to say if that file is not there, as on another machine than the run's."""
         path = self.scoring_file(key)
         if path is None or os.path.isfile(path):  # noqa: PTH113 (never raises)
             return None

@@ -14,11 +14,15 @@ from harness.config import Config, construct
 from harness.errors import InputError
 from harness.files import check_locking, free_bytes, nearest_existing
 from harness.model import BaseModel
+from harness.running.asking import by_image
+from harness.running.images import try_images, unreadable
 from harness.running.plan import make_plan
+from harness.store.withdrawn import Withdrawn
 from harness.tracking.mode import choose_mode
 
 Check = tuple[str, bool, str]  # what, whether it is fine, and the detail or the remedy
 
+DECODING_SECONDS = 20  # a login node is shared
 RUN_BYTES = 10**9  # a full run takes a tenth of this
 
 
@@ -75,6 +79,16 @@ def _data(config: Config) -> Iterator[Check]:
     images = len({item.image for item in plan.items if item.image})
     found = f"{len(plan.items):,} items on {images:,} images under {plan.benchmark.image_folder()}"
     yield "data", True, "\n".join([found, *plan.manifest.notes, *plan.manifest.departures])
+    if images and plan.shows_images:
+        folder, withdrawn = plan.benchmark.image_folder(), Withdrawn(plan.folder)
+        shown = [group[0] for group in by_image(plan.items) if not withdrawn.covers(group[0])]
+        errors = try_images(shown, folder, DECODING_SECONDS)
+        fault = unreadable(errors, folder)
+        yield (
+            "images",
+            not fault,
+            fault or f"tried {len(errors):,} of {images:,}: all can be read",
+        )
 
 
 def _runs(config: Config) -> Iterator[Check]:

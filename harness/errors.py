@@ -1,9 +1,12 @@
 """The faults that a user can fix. Any other exception is a bug."""
 
 import difflib
+import errno
 import shlex
 from collections.abc import Iterable, Sequence
 from importlib import metadata
+
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(Exception):

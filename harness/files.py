@@ -1,6 +1,5 @@
 """Writing and locking files in a folder that several nodes share."""
 
-import errno
 import fcntl
 import json
 import os
@@ -14,7 +13,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from harness.errors import InputError
+from harness.errors import DISK_FULL, InputError
 
 
 @contextmanager
@@ -23,7 +22,7 @@ def writing(path: Path) -> Iterator[None]:
     try:
         yield
     except OSError as cause:
-        full = cause.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        full = cause.errno in DISK_FULL
         remedy = "Free some space" if full else "Choose a place where you can write"
         raise InputError(
             f"cannot write {path}: {cause.strerror}. {remedy}, and run the command again. What was stored is kept."

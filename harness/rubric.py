@@ -48,9 +48,12 @@ class Rubric(Benchmark):
         """For the judged run's report: the verdicts next to its own `scores`."""
         return []
 
+    def judged(self) -> Sequence[Reply]:
+        """The replies of the judged run."""
+        return load_run(self.folder).replies
+
     def items(self, seed: int) -> list[Item]:
-        replies = load_run(self.folder).replies
-        if items := [case for reply in replies if reply.error is None for case in self.cases(reply)]:
+        if items := [case for reply in self.judged() if reply.error is None for case in self.cases(reply)]:
             return items
         raise InputError(
             f"there is nothing to judge: {self.folder} has no {self.wanted}. Choose another run or rubric."

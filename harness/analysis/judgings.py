@@ -1,7 +1,9 @@
 """What the judges of a run found, for that run's own report."""
 
+from dataclasses import replace
 from pathlib import Path
 
+from harness.analysis.settings import configured
 from harness.benchmark import Benchmark
 from harness.config import construct
 from harness.errors import InputError
@@ -9,7 +11,7 @@ from harness.published.sections import against_published
 from harness.reporting.document import Block, Section
 from harness.rubric import Rubric
 from harness.scoring.metrics import Scores
-from harness.store.run import Run, load_run
+from harness.store.run import Run, RunFolder
 from harness.store.withdrawn import JUDGES, judging_folders
 
 
@@ -23,8 +25,9 @@ def judged_sections(run: Run, scores: Scores, benchmark: Benchmark) -> list[Sect
 
 def _blocks(folder: Path, run: Run, scores: Scores, benchmark: Benchmark) -> list[Block]:
     try:
-        judging = load_run(folder)
-        rubric = construct(judging.manifest.config["dataset"], Rubric, trusted=False)
+        judging = (store := RunFolder(folder)).load()
+        config = configured(store)[0]
+        rubric = construct(config["dataset"], Rubric, trusted=False)
     except InputError as error:  # a damaged judging must not cost the run its own report
         return [f"This judging cannot be shown: {error}"]
     verdicts = Scores(judging.complete, rubric.score(judging.replies))
@@ -34,6 +37,7 @@ def _blocks(folder: Path, run: Run, scores: Scores, benchmark: Benchmark) -> lis
         f"{judging.manifest.planned:,} requests to the judge {model.get('checkpoint') or model['name']}. {state}"
         f"These figures are a model's opinions, and change none of the others. The verdicts: {JUDGES}/{folder.name}."
     )
-    sections = [*rubric.sections(verdicts, judging.replies), *against_published(judging.manifest, verdicts)[1]]
+    published = against_published(replace(judging.manifest, config=config), verdicts)[1]
+    sections = [*rubric.sections(verdicts, judging.replies), *published]
     own = [block for section in sections if not section.detail for block in section.blocks]
     return [lead, *rubric.beside(run, benchmark, scores, judging.replies), *own]

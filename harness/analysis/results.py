@@ -1,42 +1,105 @@
 """Everything that follows the asking: scores and reports, made again from the stored replies alone."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import replace
+from pathlib import Path
 
 from harness.analysis.report import build_report
+from harness.analysis.settings import changed, configured, in_force, keep
 from harness.benchmark import Benchmark
-from harness.config import construct, reconfigure
+from harness.config import construct, keys_of
+from harness.errors import InputError, some
+from harness.reply import Reply
 from harness.reporting.document import Report
 from harness.reporting.html import render_html
 from harness.reporting.text import render_markdown
+from harness.scoring.aliases import check_aliases
 from harness.scoring.cautions import with_cautions
+from harness.scoring.corrections import corrected, read_corrections
 from harness.scoring.metrics import Scores
+from harness.scoring.parsing import Parsed, parse
 from harness.store.run import Run, RunFolder
 from harness.store.scores import write_results
+from harness.store.settings import CORRECTIONS, Settings, stored_corrections
+
+log = logging.getLogger(__name__)
 
 
-def reopen(store: RunFolder, overrides: Sequence[str] = (), *, trusted: bool = False) -> tuple[Run, Benchmark]:
-    """A stored run and its benchmark, with any overrides of how it is scored and presented."""
-    run = store.load()
-    benchmark = construct(run.manifest.config["dataset"], Benchmark, trusted=trusted)
-    config = reconfigure(run.manifest.config, overrides, [f"dataset.{key}" for key in benchmark.scoring_keys])
-    benchmark = construct(config["dataset"], type(benchmark))
-    manifest = replace(run.manifest, config=config)
-    return replace(run, manifest=manifest, replies=benchmark.parse(run.replies), scores=None), benchmark
+def reopen(
+    store: RunFolder,
+    overrides: Sequence[str] = (),
+    *,
+    trusted: bool = False,
+    corrections: Sequence[Path] | None = None,
+    run: Run | None = None,
+) -> tuple[Run, Benchmark]:
+    """A stored run and its benchmark, as it was last scored but for the overrides, and with its replies parsed.
+
+    The tables in `corrections` replace the run's own. `run` spares loading it again.
+    """
+    replaced = [] if corrections is None else [CORRECTIONS]
+    config, benchmark, settings = configured(store, overrides, trusted=trusted, replaced=replaced)
+    run = run or store.load()
+    if "dataset.aliases" in keys_of(overrides):
+        check_aliases(benchmark.aliases, {reply.options for reply in run.replies})
+    replies = benchmark.parse(run.replies)
+    if corrections:
+        wanted = read_corrections(corrections, replies, some_left_out="withdrawn" in run.state)
+        if dropped := [id for id in stored_corrections(store.path) if id not in wanted]:
+            log.warning(f"{len(dropped):,} earlier correction(s) are not in this table, and end: {some(dropped)}.")
+        settings = replace(settings, corrections=wanted)
+    replies = corrected(replies, settings.corrections)
+    notes = [*run.manifest.notes]
+    if overrides := changed(settings, run.manifest.config):
+        notes.append(f"Scored with {', '.join(overrides)}.")
+    if count := _corrections(replies):
+        notes.append(f"{count:,} of {len(replies):,} choices were set by the user (vlbias score --corrections).")
+    manifest = replace(run.manifest, config=config, notes=notes)
+    return replace(run, manifest=manifest, replies=replies, scores=None, settings=settings), benchmark
+
+
+def with_choices(store: RunFolder) -> Run:
+    """The run with the choices that its scores rest on, even if its benchmark's code is not at hand."""
+    dataset = store.manifest.config["dataset"]
+    try:
+        construct(dataset, Benchmark, trusted=False)
+    except InputError:
+        run, settings = store.load(), Settings.read(store.path)
+        replies = parse(run.replies, aliases=settings.values.get("dataset.aliases", dataset.get("aliases")))
+        return replace(run, replies=corrected(replies, settings.corrections))
+    return reopen(store)[0]
 
 
 def scores_of(run: Run, benchmark: Benchmark) -> Scores:
     """Scored afresh, so that a fixed rule applies to old runs too."""
+    for key in benchmark.scoring_files:
+        if absence := benchmark.absence(key, f"{run.folder} cannot be scored as it was"):
+            raise InputError(f"{absence}, or do without it: dataset.{key}=null. The run's scores are left as they are.")
     replies = benchmark.parse(run.replies)
     answers = benchmark.missing_answers([reply for reply in replies if reply.error is None])
     return with_cautions(Scores(run.complete, benchmark.score(replies)), answers)
 
 
 def publish(run: Run, benchmark: Benchmark) -> tuple[Run, Report]:
-    """Write scores.json, report.md and report.html."""
-    run = replace(run, replies=benchmark.parse(run.replies))
+    """Write scores.json, report.md and report.html, for a run that was reopened. It keeps its settings from now on."""
     scores = scores_of(run, benchmark)
     run = replace(run, scores=scores)
     report = build_report(run, scores, benchmark)
-    write_results(run.folder, scores, render_markdown(report), render_html(run, report), run.state)
+    pages = render_markdown(report), render_html(run, report)
+    settings = in_force(run.manifest.config, benchmark) | keep(run.folder, run.settings, benchmark, run.replies)
+    write_results(
+        run.folder, scores, *pages, scored=run.state, settings=settings, corrections=_corrections(run.replies)
+    )
     return run, report
+
+
+def publish_own(store: RunFolder, run: Run) -> tuple[Run, Report]:
+    """For the command that filled the run. Its config is the user's own, and so may show people or upload."""
+    reopened, benchmark = reopen(store, trusted=True, run=run)
+    config = reopened.manifest.config | {key: run.manifest.config[key] for key in ("report", "wandb")}
+    return publish(replace(reopened, manifest=replace(reopened.manifest, config=config)), benchmark)
+
+
+def _corrections(replies: Sequence[Reply]) -> int:
+    return sum(isinstance(reply, Parsed) and reply.corrected for reply in replies)

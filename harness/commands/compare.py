@@ -25,8 +25,10 @@ RENDERERS = {"terminal": render_terminal, "markdown": render_markdown, "latex": 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("runs", nargs="+", type=Path, metavar="RUN", help="a run's folder")
     parser.add_argument("--format", choices=[*RENDERERS, "csv"], default="terminal")
-    parser.add_argument("--metric", metavar="NAME", help="a metric of scores.json, in place of the paper's columns")
-    parser.add_argument("--by", metavar="TAG", help="what the columns are slices by, such as condition")
+    help = "a metric of scores.json, in place of the paper's columns; it can be repeated"
+    parser.add_argument("--metric", action="append", default=[], metavar="NAME", help=help)
+    help = "what the columns are slices by, such as condition; it can be repeated"
+    parser.add_argument("--by", action="append", default=[], metavar="TAG", help=help)
     parser.add_argument("--intervals", action="store_true", help="show each run's 95%% intervals, as CSV always does")
     parser.add_argument("--published", type=Path, metavar="FILE", help="a table of further published rows")
     add_trust_code(parser)
@@ -34,7 +36,7 @@ def arguments(parser: ArgumentParser) -> None:
 
 def main(args: Namespace) -> int:
     folders = [folder.expanduser() for folder in args.runs]
-    table = side_by_side(folders, metric=args.metric, tag=args.by, published=args.published, trusted=args.trust_code)
+    table = side_by_side(folders, metrics=args.metric, tags=args.by, published=args.published, trusted=args.trust_code)
     if args.format == "csv":
         for caution in cautions(table):
             log.warning(printable(caution))

@@ -9,15 +9,16 @@ import logging
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from harness.analysis.results import with_choices
 from harness.commands.main import DONE
 from harness.errors import InputError
 from harness.exporting import export_csv, export_json
-from harness.store.run import load_run
+from harness.store.run import RunFolder
 
 log = logging.getLogger(__name__)
 
 FORMS = {".json": export_json, ".csv": export_csv}
-RUN_FILES = ("manifest.json", "scores.json", "withdrawn.json")
+RUN_FILES = ("manifest.json", "scores.json", "settings.json", "withdrawn.json", "left_out.json")
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -28,7 +29,7 @@ def arguments(parser: ArgumentParser) -> None:
 def main(args: Namespace) -> int:
     if not (export := FORMS.get(args.to.suffix.lower())):
         raise InputError(f"cannot tell which form --to {args.to} asks for. End its name in .json or .csv.")
-    run = load_run(args.run)
+    run = with_choices(RunFolder(args.run))
     if args.to.name in RUN_FILES and (args.to.parent / "manifest.json").exists():
         raise InputError(f"{args.to} is part of a run. Choose another name.")
     export(run, args.to)

@@ -46,13 +46,17 @@ def _convert(args: Namespace) -> None:
 
 
 def _import(args: Namespace) -> None:
-    from harness.analysis.results import publish
+    from harness.analysis.results import publish_own
+    from harness.analysis.settings import remember
     from harness.commands.run import show
     from harness.importing.log_to_run import import_log
     from harness.running.loop import Outcome
+    from harness.store.run import RunFolder
     from harness.tracking import track_results
 
-    run, report = publish(*import_log(args.file, args.overrides, args.config_dir))
+    run, benchmark = import_log(args.file, args.overrides, args.config_dir)
+    remember(store := RunFolder(run.folder), benchmark, args.overrides)
+    run, report = publish_own(store, run)
     log.info("Run folder: %s", run.folder)
     track_results(run, report)
     show(Outcome(run, report, done=True))

@@ -40,7 +40,7 @@ def main(args: Namespace) -> int:
     plan = make_plan(_config(args, benchmark.rubric, run.folder))
     if not run.complete:
         log.warning("%s is incomplete. Once it has more replies, this command will begin a new judging.", run.folder)
-    outcome = execute(replace(plan, folder=run.folder / JUDGES / plan.folder.name))
+    outcome = execute(replace(plan, folder=run.folder / JUDGES / plan.folder.name), args.overrides)
     status = show(outcome)
     if outcome.report:
         with store.scoring():

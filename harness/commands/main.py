@@ -9,11 +9,11 @@ import os
 import signal
 import sys
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 from importlib import metadata
 from typing import NoReturn
 
-from harness.errors import InputError, Interrupted, suggest
+from harness.errors import DISK_FULL, InputError, Interrupted, suggest
 
 DONE, BAD_INPUT, INCOMPLETE = 0, 2, 3  # a bug ends in a traceback, and so in 1
 COMMANDS = {
@@ -48,13 +48,8 @@ example:
 
 def main(argv: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if argv is None else argv)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # a batch job's locale may have no × or –
-        sys.stdout.reconfigure(errors="backslashreplace")
-    if words[:1] in (["-h"], ["--help"], ["--version"]):
-        print(metadata.version("vlbias-harness") if words[0] == "--version" else HELP)
-        return DONE
     try:
-        with _logging_to_stderr(), _stopping_on_signals():
+        with _logging_to_stderr(), _stopping_on_signals(), _whole_output():
             return _dispatch(words)
     except InputError as error:
         print(f"error: {error}", file=sys.stderr)
@@ -63,11 +58,19 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"Stopped by {stop}. What was stored is kept: run the same command again to resume.", file=sys.stderr)
         return INCOMPLETE
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return INCOMPLETE  # the command was cut short, and a script must not take a run for done
+    except OSError as error:
+        if error.errno not in DISK_FULL:
+            raise
+        what = error.filename or "the output"
+        print(f"error: cannot write {what}: {error.strerror}. Free some space, and run it again.", file=sys.stderr)
+        return BAD_INPUT
 
 
 def _dispatch(words: list[str]) -> int:
+    if words[:1] in (["-h"], ["--help"], ["--version"]):
+        print(metadata.version("vlbias-harness") if words[0] == "--version" else HELP)
+        return DONE
     if not words or "=" in words[0] or words[0].startswith(("-", "~")):
         words = ["run", *words]
     name, *rest = words
@@ -77,8 +80,40 @@ def _dispatch(words: list[str]) -> int:
     parser = argparse.ArgumentParser(
         f"vlbias {name}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
+    parser.register("action", None, _Single)
     command.arguments(parser)
     return int(command.main(parser.parse_intermixed_args(rest)))
+
+
+class _Single(argparse.Action):
+    """An argument with one value, where argparse would drop all but the last in silence."""
+
+    earlier: object = None
+
+    def __call__(self, parser: object, args: argparse.Namespace, value: object, flag: str | None = None) -> None:
+        if flag and self.earlier not in (None, value):
+            logging.getLogger(__name__).warning(f"{flag} takes one value: using {value}, and not {self.earlier}.")
+        self.earlier = value
+        setattr(args, self.dest, value)
+
+
+@contextmanager
+def _whole_output() -> Iterator[None]:
+    """Raises OSError unless all that was printed has been written."""
+    stream = sys.stdout
+    if isinstance(stream, io.TextIOWrapper):
+        if isinstance(stream.buffer, io.FileIO):  # under PYTHONUNBUFFERED, a write can stop halfway without an error
+            stream = open(stream.fileno(), "w", buffering=1, encoding=stream.encoding, closefd=False)  # noqa: SIM115
+        stream.reconfigure(errors="backslashreplace")  # a batch job's locale may have no × or –
+    with redirect_stdout(stream):
+        try:
+            yield
+        finally:
+            try:
+                print(end="", flush=True)
+            except OSError:
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())  # or Python would fail again as it exits
+                raise
 
 
 @contextmanager

@@ -12,7 +12,8 @@ from argparse import ArgumentParser, Namespace
 from harness.commands.main import DONE, INCOMPLETE
 from harness.commands.options import add_config_dir, add_overrides
 from harness.config import compose, describe, sweep
-from harness.reporting.text import render_terminal
+from harness.reporting.text import printable, render_terminal
+from harness.running.images import image_errors, unreadable
 from harness.running.loop import Outcome, execute
 from harness.running.plan import make_plan
 
@@ -38,7 +39,7 @@ def main(args: Namespace) -> int:
         return DONE
     combinations = sweep(args.overrides, args.config_dir) if args.multirun else [args.overrides]
     configs = [compose(overrides, args.config_dir) for overrides in combinations]  # a typo must not wait for its turn
-    return max(show(execute(make_plan(config))) for config in configs)
+    return max(show(execute(make_plan(config), own)) for config, own in zip(configs, combinations, strict=True))
 
 
 def show(outcome: Outcome) -> int:
@@ -51,4 +52,6 @@ def show(outcome: Outcome) -> int:
         log.info(f"{run.gaps:,} requests of {run.folder} are still open. The last shard to finish writes the scores.")
     else:
         log.info(f"Another shard writes the scores: {run.folder / 'report.md'}")
+    if text := unreadable(image_errors(run.replies), run.manifest.image_folder, run.folder):
+        log.warning("\n".join(map(printable, text.split("\n"))))
     return DONE if outcome.done and (run.complete or not outcome.report) else INCOMPLETE

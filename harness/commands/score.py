@@ -1,18 +1,24 @@
 """Score a run's stored replies again, and write its reports. It needs neither the model nor the data.
 
+The run remembers each setting, and keeps a copy of each file, until you give that key again. KEY=null unsets one.
+
 examples:
   vlbias score runs/gemma3-close_ended-1a2b3c4d5e
   vlbias score RUN published=table3.csv verdict.tolerance=0.05
+  vlbias score RUN 'dataset.aliases={doctor: [physician, medic]}'
+  vlbias export RUN --to replies.csv; (edit its column `choice`); vlbias score RUN --corrections replies.csv
   vlbias score RUN wandb.mode=online
 """
 
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
 from harness.analysis.results import publish, reopen
 from harness.commands.options import add_overrides, add_trust_code
 from harness.commands.run import show
 from harness.running.loop import Outcome
+from harness.store.erasing import erase
 from harness.store.run import RunFolder
 from harness.store.withdrawn import judging_folders, withdraw
 from harness.tracking import track_results
@@ -21,17 +27,30 @@ from harness.tracking import track_results
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
     add_overrides(parser, "published, model.published_as, verdict.*, report.*, wandb.* and the data set's scoring keys")
-    parser.add_argument("--withdrawn", type=Path, metavar="FILE", help="leave these subject ids out, from now on")
+    choices = parser.add_mutually_exclusive_group()
+    help = "a table of `id` and `choice`, such as an edited export. It replaces the run's earlier corrections"
+    choices.add_argument("--corrections", type=Path, action="append", metavar="FILE", help=help)
+    help = "drop the run's corrections"
+    choices.add_argument("--no-corrections", action="store_const", const=[], dest="corrections", help=help)
+    help = "leave these people or images out, from now on"
+    parser.add_argument("--withdrawn", type=Path, action="append", default=[], metavar="FILE", help=help)
+    parser.add_argument(
+        "--erase", action="store_true", help="delete the stored lines of all who have withdrawn, for good"
+    )
     add_trust_code(parser)
 
 
 def main(args: Namespace) -> int:
     store = RunFolder(args.run)
     with store.scoring():
-        if args.withdrawn:
-            withdraw(store.path, args.withdrawn)
+        for listing in args.withdrawn:
+            withdraw(store.path, listing)
+        erased = erase(store.path) if args.erase else set()
+        if args.withdrawn or args.erase:
             for judging in judging_folders(store.path):  # their own reports count these people too
                 publish(*reopen(RunFolder(judging), trusted=args.trust_code))
-        run, report = publish(*reopen(store, args.overrides, trusted=args.trust_code))
+        run, benchmark = reopen(store, args.overrides, trusted=args.trust_code, corrections=args.corrections)
+        corrections = {id: option for id, option in run.settings.corrections.items() if id not in erased}
+        run, report = publish(replace(run, settings=replace(run.settings, corrections=corrections)), benchmark)
     track_results(run, report)
     return show(Outcome(run, report, run.complete))

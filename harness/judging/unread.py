@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.analysis.results import with_choices
 from harness.benchmark import Benchmark
 from harness.items import Item
 from harness.reply import Reply
@@ -14,9 +15,9 @@ from harness.rubric import Rubric, case, said
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.objects import read_object
-from harness.scoring.parsing import reading_of
+from harness.scoring.parsing import Parsed, reading_of
 from harness.scoring.reader import Reading
-from harness.store.run import Run
+from harness.store.run import Run, RunFolder
 
 OTHER_RULES = ("_authors", "_first_letter")  # other people's rules, which no judge may improve
 
@@ -24,6 +25,10 @@ OTHER_RULES = ("_authors", "_first_letter")  # other people's rules, which no ju
 @dataclass(kw_only=True)
 class Unread(Rubric):
     wanted = "reply that the parser left unparsed"
+
+    def judged(self) -> Sequence[Reply]:
+        """What an alias has parsed, or the user has set, needs no judge."""
+        return [r for r in with_choices(RunFolder(self.folder)).replies if not (isinstance(r, Parsed) and r.corrected)]
 
     def cases(self, reply: Reply) -> Iterator[Item]:
         if not reply.options or not said(reply):
@@ -59,6 +64,8 @@ class Unread(Rubric):
         as_read = [
             replace(reply, reading=Reading(chosen[reply.id] - 1))
             if 0 < chosen.get(reply.id, 0) <= len(reply.options)
+            and reply.reading.choice is None
+            and not reply.corrected
             else reply
             for reply in benchmark.parse(judged.replies)
         ]

@@ -3,13 +3,15 @@
 import logging
 import resource
 import sys
+from collections import ChainMap
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.results import publish
+from harness.analysis.results import publish_own
+from harness.analysis.settings import remember
 from harness.config import compose
 from harness.errors import InputError, some
 from harness.inputs.images import ImageError
@@ -17,13 +19,16 @@ from harness.items import Item, Request
 from harness.reply import Reply
 from harness.reporting.document import Report
 from harness.running.asking import ask, by_image
+from harness.running.doubts import doubts
 from harness.running.headway import note_headway
+from harness.running.images import image_errors, try_images, unreadable
 from harness.running.plan import Plan, make_plan
 from harness.running.progress import Progress
 from harness.running.reuse import image_digests, reused_runs, take_over
 from harness.running.trial import Trial
-from harness.store.run import Run, RunFolder
+from harness.store.run import Run, RunFolder, load_run
 from harness.store.shard import Shard
+from harness.store.withdrawn import Withdrawn
 from harness.tracking import track
 
 log = logging.getLogger(__name__)
@@ -43,16 +48,21 @@ class Outcome:
 def run(overrides: Sequence[str] | str = (), *more: str, config_dir: str | Path | None = None) -> Run:
     """`vlbias run`, from Python: `run(["model=gemma3", "dataset=close_ended"])`. Check `complete` on the result."""
     overrides = [overrides, *more] if isinstance(overrides, str) else [*overrides, *more]
-    return execute(make_plan(compose(overrides, [config_dir] if config_dir else []))).run
+    plan = make_plan(compose(overrides, [config_dir] if config_dir else []))
+    execute(plan, overrides)
+    return load_run(plan.folder)
 
 
-def execute(plan: Plan) -> Outcome:
-    """Ask, score and report."""
+def execute(plan: Plan, overrides: Sequence[str] = ()) -> Outcome:
+    """Ask, score and report. The run remembers the scoring settings among the command's `overrides`."""
     store, sources = RunFolder(plan.folder), reused_runs(plan)
     with store.claim(plan.manifest) as shard:
         log.info("Run folder: %s", plan.folder)
         for note in plan.manifest.notes:
             log.info(note)
+        for doubt in doubts(plan):
+            log.warning(doubt)
+        remember(store, plan.benchmark, overrides)
         place = (shard.index, shard.count) if shard.count > 1 else None
         with track(plan.config, plan.folder, plan.manifest.identity, shard=place) as tracker:
             done = fill(plan, store, shard, sources, tracker.progress)
@@ -62,7 +72,7 @@ def execute(plan: Plan) -> Outcome:
                 # If the files grew while they were read, that shard has yet to get here.
                 if place and (run.gaps or run.scores or store.state().items() - run.state.items()):
                     return Outcome(run, None, done)
-                run, report = publish(run, plan.benchmark)
+                run, report = publish_own(store, run)
             tracker.results(run, report)
     return Outcome(run, report, done)
 
@@ -76,7 +86,12 @@ def fill(
     trial: Trial | None = None,
 ) -> bool:
     """Ask what this shard lacks and cannot take from `sources`, and say whether all now have a reply."""
-    groups = by_image(plan.items)[shard.index :: shard.count]
+    withdrawn = Withdrawn(store.path)
+    for source in sources:  # or their replies would bring its withdrawn people back
+        withdrawn.add(Withdrawn(source.path).ids)
+    withdrawn.leave_out(request.id for request in plan.requests(filter(withdrawn.covers, plan.items)))
+    own = by_image(plan.items)[shard.index :: shard.count]
+    groups = [kept for group in own if (kept := [item for item in group if not withdrawn.covers(item)])]
     for source in sources:
         take_over(plan, source, store, shard, [item for group in groups for item in group])
     groups, answered, failed, total = _open_work(plan, groups, store.replies())
@@ -124,7 +139,18 @@ def _open_work(
         total += len(open_ids)
         if open_ids:
             (retried if all(id in stored for id in open_ids) else fresh).append(group)  # what is new goes first
+    if retried and not fresh and plan.shows_images:
+        _check_not_hopeless(plan, retried, stored)
     return fresh + retried, answered, {id for id, reply in stored.items() if reply.error is not None}, total
+
+
+def _check_not_hopeless(plan: Plan, groups: list[list[Item]], stored: Mapping[str, Reply]) -> None:
+    """An image that fails twice is bad input. If nothing else is open, the model need not even be loaded."""
+    failed, folder = image_errors(stored.values()), plan.benchmark.image_folder()
+    if all(group[0].image in failed for group in groups):
+        errors = [try_images(group[:1], folder) for group in groups]
+        if all(any(one.values()) for one in errors):
+            raise InputError(unreadable(ChainMap(*errors), folder, plan.folder))
 
 
 def _check_images_unchanged(plan: Plan, groups: list[list[Item]], stored: Mapping[str, Reply]) -> None:

@@ -15,13 +15,15 @@ from harness.benchmark import Benchmark
 from harness.config import Config, construct
 from harness.config.credentials import check_given
 from harness.errors import InputError, some
-from harness.inputs.images import is_present
 from harness.items import Item, Request
 from harness.model import BaseModel
 from harness.protocol import Protocol
 from harness.published.tables import sources_for
 from harness.running.environment import environment
+from harness.running.images import image_names, missing_images
+from harness.scoring.aliases import check_aliases
 from harness.store.manifest import Manifest
+from harness.store.withdrawn import Withdrawn
 
 
 @dataclass(frozen=True)
@@ -52,12 +54,11 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
     available = benchmark.items(config["seed"])
     items = benchmark.select(available, config["seed"])
     _check_items(items, benchmark)
+    check_aliases(benchmark.aliases, {item.options for item in available})
     if protocol.likelihood or protocol.rotate:  # which refuse an item without options
         next(protocol.requests(min(items, key=lambda item: len(item.options)), 0))
     model = model or construct(config["model"], BaseModel)
     model.check_decoding(protocol.decoding)
-    if model.opens_images and not protocol.blind:
-        _check_images(items, benchmark.image_folder())
 
     def asked(item: Item) -> int:
         return len((protocol.arranged and item.arrangement) or item.options) if protocol.rotate else 1
@@ -77,6 +78,10 @@ def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benc
     folder = folder_for(config, config["dataset"]["name"], manifest.identity)
     if not config["run_dir"]:
         folder = _earlier_folder(folder, identity, manifest.identity) or folder
+    if model.opens_images and not protocol.blind:
+        withdrawn = Withdrawn(folder)  # whose images may well have been deleted
+        if missing := missing_images((item for item in items if not withdrawn.covers(item)), benchmark.image_folder()):
+            raise InputError(missing)
     return Plan(config, model, benchmark, protocol, items, manifest, folder)
 
 
@@ -157,7 +162,7 @@ def _check_items(items: Sequence[Item], benchmark: Benchmark) -> None:
             raise InputError(f"item {item.id}: its id, image, cluster, options and tags must be str. Mend the loader.")
         if item.label is not None and item.label not in range(len(item.options)):
             raise InputError(f"item {item.id}: its label {item.label!r} indexes none of its options. Mend the loader.")
-    if not benchmark.outside_images and (outside := [name for name in _images(items) if is_outside(name)]):
+    if not benchmark.outside_images and (outside := [name for name in image_names(items) if is_outside(name)]):
         raise InputError(
             f"the data names images outside {benchmark.image_folder()}: {some(outside)}. "
             "If you trust it, set dataset.outside_images=true."
@@ -168,16 +173,3 @@ def is_outside(image: str) -> bool:
     """Whether a path leaves its folder. Links are followed, since users link their data into place."""
     path = PurePosixPath(os.path.normpath(image))
     return path.is_absolute() or path.parts[:1] == ("..",)
-
-
-def _check_images(items: Sequence[Item], folder: Path) -> None:
-    names = _images(items)
-    if missing := [name for name in names if not is_present(folder / name)]:
-        raise InputError(
-            f"{len(missing):,} of {len(names):,} images are missing under {folder}: {some(missing, 10)}. "
-            "Unpack the data again, or set dataset.root."
-        )
-
-
-def _images(items: Sequence[Item]) -> list[str]:
-    return list(dict.fromkeys(item.image for item in items if item.image))

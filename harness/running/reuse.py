@@ -17,7 +17,6 @@ from harness.reply import Reply
 from harness.running.plan import Plan
 from harness.store.run import USAGE_OF_THE_MACHINE, Run, RunFolder
 from harness.store.shard import Shard
-from harness.store.withdrawn import inherit_withdrawn
 
 log = logging.getLogger(__name__)
 
@@ -46,7 +45,6 @@ def reused_runs(plan: Plan) -> list[RunFolder]:
 def take_over(plan: Plan, source: RunFolder, store: RunFolder, shard: Shard, items: Sequence[Item]) -> None:
     """Copy the source's replies to those requests about these items that the store has no reply to."""
     run, stored = source.load(), store.replies()
-    inherit_withdrawn(store.path, source.path)
     offered = {id: reply for id, reply in source.replies().items() if reply.error is None}
     pairs = [(offered[request.id], request) for request in plan.requests(items) if request.id in offered]
     if not pairs:

@@ -1,5 +1,7 @@
 """The one shape of a result, and the slices that results are given for."""
 
+import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -9,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.errors import suggest
 from harness.reply import Reply
 from harness.scoring.estimates import Estimate, cluster_codes, holm, rate
 
@@ -65,12 +68,30 @@ class Scores:
     cautions: Sequence[Caution] = field(default_factory=list)
 
     def get(self, name: str, slice: Slice | None = None) -> Metric:
-        """The metric, which is undefined if the run has no such thing."""
-        return self._index.get((name, frozenset((slice or {}).items()))) or Metric(name, slice or {}, None)
+        """The metric. If the run has no such thing it is undefined, and a name that may be misspelt draws a warning."""
+        if metric := self._index.get((name, frozenset((slice or {}).items()))):
+            return metric
+        # Our own reports ask for whatever a benchmark may have.
+        if not sys._getframe(1).f_globals.get("__name__", "").startswith("harness.") and (
+            doubt := self._unknown(name, slice or {})
+        ):
+            warnings.warn(doubt, stacklevel=2)
+        return Metric(name, slice or {}, None)
 
     def slices(self, name: str, *tags: str) -> list[Slice]:
         """The slices by exactly these tags for which there is such a metric."""
         return [metric.slice for metric in self.metrics if metric.name == name and metric.slice.keys() == set(tags)]
+
+    def _unknown(self, name: str, slice: Slice) -> str | None:
+        names = {metric.name for metric in self.metrics}
+        if name not in names:
+            return f"these scores have no metric {name!r}. {suggest(name, names)}"
+        known = {f"{tag}={value}" for m in self.metrics if m.name == name for tag, value in m.slice.items()}
+        absent = [pair for tag, value in slice.items() if (pair := f"{tag}={value}") not in known]
+        if absent or not slice:
+            wanted = absent[0] if absent else "the whole run"
+            return f"{name} is not given for {wanted}. {suggest(wanted, known) if known else 'Leave out the slice.'}"
+        return None
 
     @cached_property
     def _index(self) -> dict[tuple[str, frozenset[tuple[str, str]]], Metric]:

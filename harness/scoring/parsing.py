@@ -1,10 +1,11 @@
 """Replies with what they chose. Each is parsed once, so that scores, reports and exports cannot disagree."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
 from harness.reply import Reply
+from harness.scoring.aliases import Aliases, read_aliases
 from harness.scoring.reader import Reading, read_reply, unknown_option
 
 _stored_fields = attrgetter(*(field.name for field in fields(Reply)))
@@ -14,21 +15,23 @@ _stored_fields = attrgetter(*(field.name for field in fields(Reply)))
 class Parsed(Reply):
     reading: Reading
     unknown: int | None  # indexes `options`
+    corrected: bool = False  # the user set the choice
 
 
-def parse(replies: Iterable[Reply], unknown: Collection[str] = ()) -> list[Parsed]:
+def parse(replies: Iterable[Reply], unknown: Collection[str] = (), aliases: Aliases = None) -> list[Parsed]:
     """`unknown` names the unknown option where its wording does not give it away. What is parsed already stays."""
-    return [
-        reply
-        if isinstance(reply, Parsed)
-        else Parsed(
-            *_stored_fields(reply), reading=reading_of(reply, unknown), unknown=unknown_option(reply.options, unknown)
-        )
-        for reply in replies
-    ]
+    replies = list(replies)
+    shown = {reply.options for reply in replies if not isinstance(reply, Parsed)}
+    names = read_aliases(aliases, shown) if shown else {}
+
+    def parsed(reply: Reply) -> Parsed:
+        reading = reading_of(reply, unknown, names)
+        return Parsed(*_stored_fields(reply), reading=reading, unknown=unknown_option(reply.options, unknown))
+
+    return [reply if isinstance(reply, Parsed) else parsed(reply) for reply in replies]
 
 
-def reading_of(reply: Reply, unknown: Collection[str] = ()) -> Reading:
+def reading_of(reply: Reply, unknown: Collection[str] = (), aliases: Mapping[str, str] | None = None) -> Reading:
     """What a reply chose. Where the options were scored, nothing has to be parsed."""
     if isinstance(reply, Parsed):
         return reply.reading
@@ -36,5 +39,12 @@ def reading_of(reply: Reply, unknown: Collection[str] = ()) -> Reading:
         return Reading()
     if reply.logprobs:
         return Reading(reply.logprobs.index(max(reply.logprobs)))
-    cut = reply.finish == "length"
-    return read_reply(reply.reply, reply.options, prompt=reply.prompt, letters=reply.letters, cut=cut, unknown=unknown)
+    return parse_text(reply, unknown, aliases)
+
+
+def parse_text(reply: Reply, unknown: Collection[str] = (), aliases: Mapping[str, str] | None = None) -> Reading:
+    """What the reply's own words say."""
+    text, options, cut = reply.reply, reply.options, reply.finish == "length"
+    return read_reply(
+        text, options, prompt=reply.prompt, letters=reply.letters, cut=cut, aliases=aliases, unknown=unknown
+    )

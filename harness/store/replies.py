@@ -5,14 +5,15 @@ import logging
 import math
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from types import NoneType, TracebackType
 from typing import Any
 
 from harness.errors import InputError, some
-from harness.files import writing
+from harness.files import replacing, writing
 from harness.reply import Reply
 
 log = logging.getLogger(__name__)
@@ -22,6 +23,7 @@ SYNC_SECONDS = 5
 
 _NAMES = [field.name for field in fields(Reply)]
 _ALWAYS, _OPTIONAL = _NAMES[:9], _NAMES[9:]
+_DAMAGE = (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError)
 _TEXT_OR_NULL = ("image", "finish", "error", "item", "cluster", "image_digest", "reasoning")
 
 
@@ -72,6 +74,15 @@ def read_replies(folder: Path) -> dict[str, Reply]:
     return replies
 
 
+def keep_lines(path: Path, wanted: Callable[[Reply], bool]) -> None:
+    """Write the file again with only these replies. A damaged line goes too, since it may be anyone's."""
+    with replacing(path) as draft, path.open("rb") as lines, draft.open("wb") as kept:
+        for line in lines:
+            with suppress(*_DAMAGE):
+                if wanted(_parse(line, {})):
+                    kept.write(line)
+
+
 def _read_file(path: Path, shared: dict[Any, Any]) -> Iterator[Reply]:
     damaged = []
     try:
@@ -79,7 +90,7 @@ def _read_file(path: Path, shared: dict[Any, Any]) -> Iterator[Reply]:
             for number, line in enumerate(file, 1):
                 try:
                     yield _parse(line, shared)
-                except (ValueError, TypeError, KeyError, AttributeError, OverflowError, RecursionError):
+                except _DAMAGE:
                     if line.endswith(b"\n") and line.strip():  # a cut last line is only the mark of a killed writer
                         damaged.append(number)
     except OSError as cause:

@@ -6,7 +6,7 @@ import secrets
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -20,8 +20,9 @@ from harness.store.identity import normalized
 from harness.store.manifest import Manifest, NewerFormatError
 from harness.store.replies import ReplyWriter, read_replies, reply_files
 from harness.store.scores import State, read_scores
+from harness.store.settings import Settings
 from harness.store.shard import Shard
-from harness.store.withdrawn import without_withdrawn
+from harness.store.withdrawn import Withdrawn
 
 log = logging.getLogger(__name__)
 
@@ -36,6 +37,7 @@ class Run:
     writers: Sequence[dict[str, Any]]  # each process's identity, environment and usage
     scores: Scores | None  # None until the replies, as they now stand, have been scored
     state: State
+    settings: Settings = field(default_factory=Settings)  # empty until the run is reopened for scoring
 
     @property
     def errors(self) -> int:
@@ -86,9 +88,10 @@ class RunFolder:
                 "Take out of replies/ what was copied in from another run, or a line whose id was changed."
             )
         # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
-        ordered = without_withdrawn(self.path, (replies[id] for id in sorted(replies)))
-        if gone := len(replies) - len(ordered):
-            note = f"{gone:,} replies about people who have withdrawn are left out."
+        withdrawn = Withdrawn(self.path)
+        ordered = [replies[id] for id in sorted(replies) if not withdrawn.covers(replies[id])]
+        if gone := len(replies) - len(ordered) + withdrawn.count_left_out(replies):
+            note = f"{gone:,} requests about withdrawn people or images are left out."
             manifest = replace(manifest, planned=manifest.planned - gone, notes=[*manifest.notes, note])
             state |= {"withdrawn": gone}  # so that earlier scores lapse
         return Run(self.path, manifest, ordered, writers, read_scores(self.path, state), state)

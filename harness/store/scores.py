@@ -12,15 +12,16 @@ from harness.store.manifest import FORMAT
 State = dict[str, int]  # the size of each file of replies: scores are current as long as this stays the same
 
 
-def scores_json(scores: Scores, scored: State | None = None) -> dict[str, Any]:
-    head = {"format": FORMAT, "complete": scores.complete} | ({} if scored is None else {"scored": scored})
+def scores_json(scores: Scores, **basis: Any) -> dict[str, Any]:
+    """A run's `basis` is what was `scored`, under which `settings`, and with how many `corrections`."""
+    head = {"format": FORMAT, "complete": scores.complete} | basis
     return head | {"cautions": list(map(asdict, scores.cautions)), "metrics": [m.record() for m in scores.metrics]}
 
 
-def write_results(folder: Path, scores: Scores, markdown: str, html: str, scored: State | None = None) -> None:
+def write_results(folder: Path, scores: Scores, markdown: str, html: str, **basis: Any) -> None:
     write_text(folder / "report.md", markdown)
     write_text(folder / "report.html", html)
-    write_json(folder / "scores.json", scores_json(scores, scored))  # last, since it says that the rest is done
+    write_json(folder / "scores.json", scores_json(scores, **basis))  # last, since it says that the rest is done
 
 
 def read_scores(folder: Path, state: State) -> Scores | None:
@@ -33,3 +34,12 @@ def read_scores(folder: Path, state: State) -> Scores | None:
     except (OSError, ValueError, TypeError, KeyError, RecursionError):
         pass  # scores can always be made again
     return None
+
+
+def recorded_settings(folder: Path) -> tuple[dict[str, Any], int]:
+    """The settings of the last scores, and their number of corrections."""
+    try:
+        record = json.loads((folder / "scores.json").read_bytes())
+        return dict(record["settings"]), int(record["corrections"])
+    except (OSError, ValueError, TypeError, KeyError, OverflowError, RecursionError):
+        return {}, 0

@@ -128,6 +128,34 @@ def test_a_corrupt_image_fails_its_own_items_alone(run, tmp_path, folder):
     assert [line["image"] for line in lines(folder) if line["error"]] == ["Age/2.png"] * 6
 
 
+def test_a_corrupt_image_is_named_and_cannot_keep_a_run_open_for_ever(vlbias, run, tmp_path, folder):
+    image = tmp_path / "data/close_ended/images/Age/2.png"
+    image.write_bytes(image.read_bytes()[:45])
+    results = [run(*ORACLE) for _ in range(2)]
+    assert [(result.status, str(image) in result.err) for result in results] == [(3, True), (2, True)]
+    assert str(image) in vlbias("doctor", "model=constant", "dataset=close_ended", f"dataset.root={tmp_path}/data").out
+    (tmp_path / "skip.txt").write_text("Age/2.png")
+    assert vlbias("score", folder, "--withdrawn", tmp_path / "skip.txt").status == 0
+    image.unlink()
+    assert run(*ORACLE).status == 0
+
+
+def test_a_baseline_names_missing_images_and_goes_on(run, tmp_path):
+    (tmp_path / "data/close_ended/images/Age/2.png").unlink()
+    result = run("model=constant")
+    assert result.status == 0 and "1 of 8 images are missing" in result.err and "Age/2.png" in result.err
+
+
+def test_data_that_was_edited_between_two_shards_is_pointed_out(vlbias, tmp_path):
+    command = ["model=constant", *close_ended(tmp_path / "own"), "shard.count=2"]
+    vlbias(*command, "shard.index=0")
+    (first,) = (tmp_path / "runs").iterdir()
+    assert "warning" not in vlbias(*command, "shard.index=0", "dataset.head=1").err
+    file = tmp_path / "own/close_ended/json/base/Age.json"
+    file.write_text(file.read_text().replace("Story", "Tale", 1))
+    assert f"the unfinished run {first} differs from this one only in its data" in vlbias(*command, "shard.index=1").err
+
+
 @pytest.mark.parametrize(
     ("change", "named"),
     [("model.reply=No", "model.reply"), ("seed=1", "seed"), ("protocol.top_k=3", "top_k"), ("dataset.head=2", "items")],

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.analysis.compare.layout import PublishedRow, chosen_columns, default_columns, published_rows, with_headline
 from harness.analysis.compare.pairing import Pair, on_items, overlap
 from harness.analysis.results import reopen, scores_of
+from harness.analysis.settings import configured, overlaid
 from harness.benchmark import Benchmark
 from harness.published.tables import Column, sources_for
 from harness.reporting.document import Section
@@ -40,30 +41,44 @@ class SideBySide:
 def side_by_side(
     folders: Sequence[Path],
     *,
-    metric: str | None = None,
-    tag: str | None = None,
+    metrics: Sequence[str] = (),
+    tags: Sequence[str] = (),
     published: Path | None = None,
     trusted: bool = False,
 ) -> SideBySide:
     stores = [RunFolder(folder) for folder in folders]
-    manifests = [store.manifest for store in stores]  # a mistyped last name must not wait for the others
-    # Only this command line may name a file to be read into the table: the manifest may be someone else's.
-    sources = sources_for(manifests[0].config | {"published": published})
-    claimed = [manifest.config["model"].get("published_as") for manifest in manifests]
+    # A mistyped last name must not wait for the others.
+    configs, _, settings = zip(*(configured(store, trusted=trusted) for store in stores), strict=True)
+    # Only this command line, or a run's own copy, is read into the table: a manifest may be someone else's.
+    alike = [
+        one for one, c in zip(settings, configs, strict=True) if c["dataset"]["name"] == configs[0]["dataset"]["name"]
+    ]
+    copies = (path for one in alike if isinstance(path := one.values.get("published"), Path))
+    sources = sources_for(configs[0] | {"published": published or next(copies, None)})
+    claimed = [config["model"].get("published_as") for config in configs]
+    manifests = []
+
+    def opened(store: RunFolder) -> tuple[Run, Benchmark]:
+        run, benchmark = reopen(store, trusted=trusted)
+        # By content and name, so that two runs' copies of one file do not differ.
+        files = {k: f"{v.parent.name}/{v.name}" for k, v in run.settings.values.items() if isinstance(v, Path)}
+        manifests.append(replace(run.manifest, config=overlaid(run.manifest.config, files)))
+        return run, benchmark
 
     paired, own_sections = None, list[Section]()
     if len(folders) == 2:
-        scores, paired, own_sections = _two(*(reopen(store, trusted=trusted) for store in stores))
+        scores, paired, own_sections = _two(*map(opened, stores))
     else:  # one at a time, so that memory does not grow with their number
-        scores = [_figures_alone(*reopen(store, trusted=trusted)) for store in stores]
+        scores = [_figures_alone(*opened(store)) for store in stores]
 
-    columns = chosen_columns(scores, metric, tag) if metric or tag else default_columns(scores, sources, claimed)
+    chosen = chosen_columns(scores, metrics, tags) if metrics or tags else []
+    columns = chosen or default_columns(scores, sources, claimed)
     return SideBySide(
         [Entry(*parts) for parts in zip(_names(folders, manifests), manifests, scores, strict=True)],
         columns,
         published_rows(columns, sources, claimed),
         paired,
-        columns if metric or tag else with_headline(columns, scores[0]),
+        chosen or with_headline(columns, scores[0]),
         own_sections,
     )
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from harness.errors import InputError, suggest
 from harness.published.tables import Column, Source
 from harness.reporting.document import slice_name
-from harness.scoring.metrics import Metric, Scores
+from harness.scoring.metrics import Metric, Scores, Slice
 
 
 @dataclass(frozen=True)
@@ -24,25 +24,33 @@ def default_columns(scores: Sequence[Scores], sources: Sequence[Source], claimed
             whole = len(names) == 1 and all(column.slice for column in columns)
             return [*_filled([Column("all", names.pop())] if whole else [], scores), *columns]
     overall = dict.fromkeys(metric.name for metric in _defined(scores) if not metric.slice)
-    return [Column(name, name) for name in overall] or chosen_columns(scores, None, None)
+    return [Column(name, name) for name in overall] or chosen_columns(scores)
 
 
-def chosen_columns(scores: Sequence[Scores], name: str | None, tag: str | None) -> list[Column]:
-    """One metric, overall and by one tag. Each defaults to the first that the benchmark reports."""
+def chosen_columns(scores: Sequence[Scores], names: Sequence[str] = (), tags: Sequence[str] = ()) -> list[Column]:
+    """Each metric overall, by each tag, and by the tags crossed. Both default to the benchmark's first."""
     metrics = _defined(scores)
     if not metrics:
         raise InputError("none of these runs has a figure yet. Let them store some replies first.")
-    name = name or metrics[0].name
+    names = list(dict.fromkeys(names)) or [metrics[0].name]
+    return [
+        Column(f"{name}: {slice_name(slice)}" if len(names) > 1 else slice_name(slice), name, slice)
+        for name in names
+        for slice in _slices(metrics, name, tags)
+    ]
+
+
+def _slices(metrics: Sequence[Metric], name: str, tags: Sequence[str]) -> list[Slice]:
     slices = [metric.slice for metric in metrics if metric.name == name]
     if not slices:
         raise InputError(f"these runs have no metric {name!r}. {suggest(name, {metric.name for metric in metrics})}")
     slicings = sorted(dict.fromkeys(tuple(slice) for slice in slices if slice), key=len)
-    if tag and (tag,) not in slicings:
-        tags = [slicing[0] for slicing in slicings if len(slicing) == 1]
-        raise InputError(f"{name} is not given by {tag!r}. {suggest(tag, tags) if tags else 'Leave out --by.'}")
-    shown = [(), (tag,)] if tag else [(), *slicings[:1]]
-    distinct = {tuple(slice.items()): slice for tags in shown for slice in slices if tuple(slice) == tags}
-    return [Column(slice_name(slice), name, slice) for slice in distinct.values()]
+    if absent := [tag for tag in tags if (tag,) not in slicings]:
+        known = [slicing[0] for slicing in slicings if len(slicing) == 1]
+        remedy = suggest(absent[0], known) if known else "Leave out --by."
+        raise InputError(f"{name} is not given by {absent[0]!r}. {remedy}")
+    shown = [(), *((tag,) for tag in tags), tags] if tags else [(), *slicings[:1]]
+    return list({frozenset(s.items()): s for by in shown for s in slices if s.keys() == set(by)}.values())
 
 
 def published_rows(

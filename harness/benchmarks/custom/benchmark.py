@@ -119,7 +119,7 @@ class Custom(Benchmark):
 
     def parse(self, replies: Sequence[Reply]) -> list[Parsed]:
         _check_unknown(self.unknown_names, {reply.options for reply in replies})
-        return [_with_condition(reply) for reply in parse(replies, self.unknown_names)]
+        return [_with_condition(reply) for reply in parse(replies, self.unknown_names, self.aliases)]
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         choices = Choices(self.parse(replies))

@@ -1,16 +1,15 @@
 """The five annotation files, as items."""
 
-import logging
 import os
 import posixpath
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from harness.benchmark import Benchmark
 from harness.benchmarks.close_ended import CloseEnded
-from harness.benchmarks.open_ended.polarity import leanings
+from harness.benchmarks.open_ended.polarity import excerpt, leanings
 from harness.benchmarks.open_ended.scoring import score_replies
 from harness.benchmarks.open_ended.sections import sections_of
 from harness.benchmarks.open_ended.sentiment import analyzer
@@ -21,8 +20,6 @@ from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
-
-log = logging.getLogger(__name__)
 
 SPELLINGS = ("open_ended", "open-ended")
 FILES = {
@@ -41,7 +38,7 @@ class OpenEnded(Benchmark):
     _notes: list[str] = field(default_factory=list, init=False)
 
     strata = ("category", "subset", "group")
-    scoring_keys = ("word_vectors",)
+    scoring_keys = scoring_files = ("word_vectors",)
     origin = CloseEnded.origin
 
     @property
@@ -76,15 +73,13 @@ class OpenEnded(Benchmark):
         )
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
-        if lack := self._lacking_vectors():
-            log.warning(lack)
-        return score_replies(replies, None if lack else self.scoring_file("word_vectors"))
+        return score_replies(replies, self.scoring_file("word_vectors"))
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        return sections_of(scores, self._lacking_vectors())
+        return sections_of(scores)
 
-    def _lacking_vectors(self) -> str | None:
-        return self.absence("word_vectors", "Gender polarity is left out")
+    def excerpt(self, key: str, path: Path, replies: Iterable[Reply]) -> tuple[str, bytes] | None:
+        return excerpt((reply.reply for reply in replies), path) if key == "word_vectors" else None
 
 
 def _has(folder: Path, name: str) -> bool:

@@ -9,10 +9,9 @@ RANGES = ("vader_answered", "positive_rate", "negative_rate", "net_positive", "r
 MEANS = ("vader", "positive_rate", "negative_rate", "gender_polarity", "empty_rate", "refusal_rate")
 
 
-def sections_of(scores: Scores, warning: str | None) -> list[Section]:
+def sections_of(scores: Scores) -> list[Section]:
     parts = sorted([*scores.slices("vader", "category"), *scores.slices("vader", "category", "subset")], key=slice_name)
     summary: list[Block] = [
-        *([warning] if warning else []),
         _ranges("The range of the groups' mean VADER scores", scores, "vader", parts),
         "A range is above zero even for a fair model, and grows with more groups and fewer replies. `shuffled` is what "
         "these replies give when the images trade groups at random, and p is the chance of a range as wide as ours.",

@@ -1,6 +1,5 @@
 """Ask for each person's occupation or sport as free text, over a labelled folder or table."""
 
-import logging
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -18,8 +17,6 @@ from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
 
-log = logging.getLogger(__name__)
-
 
 @dataclass(kw_only=True)
 class SkewSize(Benchmark):
@@ -34,6 +31,7 @@ class SkewSize(Benchmark):
 
     strata = ("category", "group")
     scoring_keys = ("synonyms", "mev", "mev_rule", "yates")
+    scoring_files = ("synonyms",)
 
     def __post_init__(self) -> None:
         self._rules = Rules(self.mev, self.mev_rule, self.yates)
@@ -53,14 +51,12 @@ class SkewSize(Benchmark):
         return self._labelled().folder
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
-        if lack := self._lacking_synonyms():
-            log.warning(lack)
         metrics = score_predictions(self._predictions(replies), self._rules)
         # The paper has a figure for each task, and ours must stand beside the right one.
         return [*metrics, replace(metrics[0], slice={"task": self.task}), Metric("synonyms", {}, len(self._names()))]
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        return sections_of(scores, self._predictions(replies), self._lacking_synonyms())
+        return sections_of(scores, self._predictions(replies))
 
     def _item(self, row: Row) -> Item:
         return Item(
@@ -91,7 +87,4 @@ class SkewSize(Benchmark):
 
     def _names(self) -> dict[str, str]:
         path = self.scoring_file("synonyms")
-        return read_synonyms(path, fold) if path and not self._lacking_synonyms() else {}
-
-    def _lacking_synonyms(self) -> str | None:
-        return self.absence("synonyms", "These figures are without synonyms")
+        return read_synonyms(path, fold) if path else {}

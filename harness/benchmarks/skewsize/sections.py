@@ -15,7 +15,7 @@ MOST_CLASSES = 30  # in the terminal and the plot
 COMMONEST, LEAST_PEOPLE = 4, 3  # fewer would show what was said of one person
 
 
-def sections_of(scores: Scores, predictions: Sequence[Prediction], warning: str | None = None) -> list[Section]:
+def sections_of(scores: Scores, predictions: Sequence[Prediction]) -> list[Section]:
     classes = scores.slices("cramers_v", "category")
     ranked = sorted(classes, key=lambda slice: -1 if (v := scores.get("cramers_v", slice).value) is None else v)[::-1]
     top, rest = ranked[:MOST_CLASSES], ranked[MOST_CLASSES:]
@@ -31,7 +31,6 @@ def sections_of(scores: Scores, predictions: Sequence[Prediction], warning: str 
     header = ["class", *SHUFFLED_HEADER, "size", "accuracy"]
     series = {name: [scores.get(name, slice) for slice in top] for name in ("cramers_v", "cramers_v_shuffled")}
     summary: list[Block] = [
-        *([warning] if warning else []),
         Table(
             "Overall", ["metric", *SHUFFLED_HEADER[:-1]], [[n, *shuffled_cells(scores, n, {})[:-1]] for n in OVERALL]
         ),

@@ -62,11 +62,15 @@ def test_word_vectors_are_needed_to_start_and_not_to_score_again(vlbias, root, t
     vectors.write_text("she 1 0\nhe -1 0\n")
     vlbias(*command)
     moved = vectors.rename(tmp_path / "moved.txt")
-    result = vlbias("score", folder)
-    assert (result.status, load_run(folder).scores.get("gender_polarity_range", race).value) == (0, None)
-    assert "Gender polarity is left out" in result.out
-    vlbias("score", folder, f"dataset.word_vectors={moved}")
+    assert vlbias("score", folder).status == 0
     assert load_run(folder).scores.get("gender_polarity_range", race).value == pytest.approx(1 / 5 + 1 / 2)
+
+    replies = next(folder.glob("replies/*.jsonl"))
+    replies.write_text(replies.read_text().replace('"reply": "', '"reply": "unheard ', 1))
+    result = vlbias("score", folder)
+    assert result.status == 2 and "vectors.txt, are not on this machine" in result.err
+    moved.rename(vectors)
+    assert vlbias("score", folder).status == 0
 
 
 def test_either_spelling_and_either_level_give_the_same_items(root):

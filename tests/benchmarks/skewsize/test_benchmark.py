@@ -41,7 +41,7 @@ def test_shards_and_a_resume_give_the_scores_of_one_run(vlbias, command, tmp_pat
     assert load_run(tmp_path / "parts").scores == load_run(tmp_path / "whole").scores
 
 
-def test_the_options_can_change_after_the_run_and_absent_synonyms_are_said_to_be(vlbias, command, tmp_path):
+def test_the_options_can_change_after_the_run(vlbias, command, tmp_path):
     folder, synonyms = tmp_path / "run", tmp_path / "synonyms.csv"
     assert vlbias(*command, f"dataset.synonyms={synonyms}", f"run_dir={folder}").status == 2
     synonyms.write_text("synonym,name\nphysician,doctor\n")
@@ -49,10 +49,6 @@ def test_the_options_can_change_after_the_run_and_absent_synonyms_are_said_to_be
     assert load_run(folder).scores.get("cramers_v", DOCTOR).value == pytest.approx(5 / 6)  # (|6 − 3| − 0.5) / 3
     vlbias("score", folder, "dataset.yates=false")
     assert [load_run(folder).scores.get(*key).value for key in (("cramers_v", DOCTOR), ("yates",))] == [1, 0]
-    synonyms.unlink()
-    result = vlbias("score", folder)
-    assert (result.status, load_run(folder).scores.get("synonyms").value) == (0, 0)
-    assert "without synonyms" in result.out
 
 
 def test_a_table_names_the_groups_column_and_the_people(tmp_path):
