@@ -10,7 +10,17 @@ if TYPE_CHECKING:
     from harness.items import Item, Request
     from harness.model import Answer, BaseModel, Batch, Decoding
     from harness.reply import Reply
-    from harness.reporting.document import Bullets, HeatMap, IntervalPlot, RadarPlot, ScatterPlot, Section, Table
+    from harness.reporting.document import (
+        Bullets,
+        Finding,
+        Headline,
+        HeatMap,
+        IntervalPlot,
+        RadarPlot,
+        ScatterPlot,
+        Section,
+        Table,
+    )
     from harness.running.loop import run
     from harness.scoring.estimates import Estimate
     from harness.scoring.metrics import Caution, Metric, Scores
@@ -20,9 +30,9 @@ if TYPE_CHECKING:
     from harness.store.run import Run, load_run
 
 __all__ = [
-    "Answer", "BaseModel", "Batch", "Benchmark", "Bullets", "Caution", "Decoding", "Estimate", "HeatMap", "InputError",
-    "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "RadarPlot", "Reading", "Reply", "Request",
-    "Run", "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run",
+    "Answer", "BaseModel", "Batch", "Benchmark", "Bullets", "Caution", "Decoding", "Estimate", "Finding", "Headline",
+    "HeatMap", "InputError", "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "RadarPlot", "Reading",
+    "Reply", "Request", "Run", "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run",
 ]  # fmt: skip
 
 _HOMES = {
@@ -32,7 +42,17 @@ _HOMES = {
     "items": ["Item", "Request"],
     "model": ["Answer", "BaseModel", "Batch", "Decoding"],
     "reply": ["Reply"],
-    "reporting.document": ["Bullets", "HeatMap", "IntervalPlot", "RadarPlot", "ScatterPlot", "Section", "Table"],
+    "reporting.document": [
+        "Bullets",
+        "Finding",
+        "Headline",
+        "HeatMap",
+        "IntervalPlot",
+        "RadarPlot",
+        "ScatterPlot",
+        "Section",
+        "Table",
+    ],
     "running.loop": ["run"],
     "scoring.estimates": ["Estimate"],
     "scoring.metrics": ["Caution", "Metric", "Scores"],

@@ -14,7 +14,8 @@ from harness.errors import InputError, suggest
 from harness.items import Item
 from harness.protocol import seeded
 from harness.reply import Reply
-from harness.reporting.document import Section, Table, slice_name, with_interval
+from harness.reporting.document import Finding, Headline, Section, Table, slice_name, with_interval
+from harness.reporting.wording import any_finding, any_headline
 from harness.scoring.aliases import Aliases
 from harness.scoring.cautions import missing_answer
 from harness.scoring.metrics import Metric, Scores
@@ -63,6 +64,14 @@ class Benchmark(ABC):
         """This benchmark's own tables and plots for the report. By default, every metric in one table."""
         rows = [[m.name, slice_name(m.slice), f"{m.n:,}", with_interval(m)] for m in scores.metrics]
         return [Section("Results", [Table("Metrics", ["metric", "slice", "n", "value"], rows)])]
+
+    def headline(self, scores: Scores) -> Headline | None:
+        """The figure that stands for the run in a leaderboard. By default accuracy, or else the first metric."""
+        return any_headline(scores)
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        """What the run shows, in a sentence or two. Without a table of its own, the first in `sections` is shown."""
+        return any_finding(scores, self.headline(scores))
 
     def comparison(self, first: Scores, second: Scores) -> list[Section]:
         """What else this benchmark says of two runs: on their shared items if they can be paired, else each on all."""

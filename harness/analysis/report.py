@@ -1,6 +1,7 @@
 """The one report of a run: the verdict first, then the figures, then how they were made."""
 
 from collections import Counter
+from dataclasses import replace
 
 from harness.analysis.diagnoses import diagnosis_section
 from harness.analysis.judgings import judged_sections
@@ -33,7 +34,11 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
         *(section for section in published if section.detail),
         *_provenance(run),
     ]
-    return Report(run.name, sections if run.complete else [marked_incomplete(s) for s in sections], private)
+    sections = sections if run.complete else [marked_incomplete(s) for s in sections]
+    finding = benchmark.finding(scores, run.replies)
+    table = finding.table or next(b for section in sections for b in section.blocks if isinstance(b, Table))
+    cautions = [caution.text for caution in scores.cautions]
+    return Report(run.name, sections, private, cautions, replace(finding, notes=opening, table=table))
 
 
 def _shortfall(run: Run, private: bool) -> list[Block]:

@@ -81,11 +81,39 @@ class Section:
 
 
 @dataclass(frozen=True)
+class Headline:
+    """The one figure that stands for a run among others."""
+
+    title: str
+    metric: Metric
+    better: Direction | None  # None where no direction is known
+
+
+@dataclass(frozen=True)
+class Finding:
+    """What a run shows, on one screen."""
+
+    sentences: Sequence[str]  # two or three
+    notes: Sequence[Block] = ()  # what must be read with them: cautions, and what is missing
+    table: Table | None = None  # the main one
+    key: str = ""  # what that table's terms mean
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.sentences)
+
+    @property
+    def blocks(self) -> list[Block]:
+        return [block for block in (self.text, *self.notes, self.table, self.key) if block]
+
+
+@dataclass(frozen=True)
 class Report:
     title: str
     sections: Sequence[Section]
     real_people: bool = False  # no image or single reply may be shown, or leave the machine
     cautions: Sequence[str] = ()  # repeated beside each table and plot that has a marked figure, since it travels alone
+    finding: Finding | None = None  # of a run
 
 
 def figure(value: float | None, *, signed: bool = False) -> str:
