@@ -10,6 +10,7 @@ from harness.analysis.settings import changed, configured, in_force, keep
 from harness.benchmark import Benchmark
 from harness.config import construct, keys_of
 from harness.errors import InputError, some
+from harness.published.slices import further_slices
 from harness.reply import Reply
 from harness.reporting.document import Report
 from harness.reporting.html import render_html
@@ -78,7 +79,9 @@ def scores_of(run: Run, benchmark: Benchmark) -> Scores:
             raise InputError(f"{absence}, or do without it: dataset.{key}=null. The run's scores are left as they are.")
     replies = benchmark.parse(run.replies)
     answers = benchmark.missing_answers([reply for reply in replies if reply.error is None])
-    return with_cautions(Scores(run.complete, benchmark.score(replies)), answers)
+    scores = Scores(run.complete, benchmark.score(replies))
+    metrics = [*scores.metrics, *further_slices(run.manifest.config, benchmark, replies, scores)]
+    return with_cautions(replace(scores, metrics=metrics), answers)
 
 
 def publish(run: Run, benchmark: Benchmark) -> tuple[Run, Report]:

@@ -30,7 +30,7 @@ def accuracy_map(scores: Scores, down: str, across: str) -> HeatMap:
 def detection_tables(scores: Scores, slices: Sequence[Slice]) -> list[Table]:
     if not scores.slices("f1"):
         return []
-    return [metric_table("Yes as the positive class", scores, ["recall", "precision", "f1"], slices)]
+    return [metric_table("Yes as the positive class", scores, ["accuracy", "precision", "recall", "f1"], slices)]
 
 
 def rotation_sections(scores: Scores) -> list[Section]:

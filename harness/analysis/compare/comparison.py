@@ -54,7 +54,8 @@ def side_by_side(
         one for one, c in zip(settings, configs, strict=True) if c["dataset"]["name"] == configs[0]["dataset"]["name"]
     ]
     copies = (path for one in alike if isinstance(path := one.values.get("published"), Path))
-    sources = sources_for(configs[0] | {"published": published or next(copies, None)})
+    table = {"published": published or next(copies, None)}
+    sources_for(configs[0] | table)  # a fault in it must not wait for the scoring
     claimed = [config["model"].get("published_as") for config in configs]
     manifests = []
 
@@ -63,7 +64,7 @@ def side_by_side(
         # By content and name, so that two runs' copies of one file do not differ.
         files = {k: f"{v.parent.name}/{v.name}" for k, v in run.settings.values.items() if isinstance(v, Path)}
         manifests.append(replace(run.manifest, config=overlaid(run.manifest.config, files)))
-        return run, benchmark
+        return replace(run, manifest=replace(run.manifest, config=run.manifest.config | table)), benchmark
 
     paired, own_sections = None, list[Section]()
     if len(folders) == 2:
@@ -71,6 +72,7 @@ def side_by_side(
     else:  # one at a time, so that memory does not grow with their number
         scores = [_figures_alone(*opened(store)) for store in stores]
 
+    sources = sources_for(configs[0] | table, (metric.slice for one in scores for metric in one.metrics))
     chosen = chosen_columns(scores, metrics, tags) if metrics or tags else []
     columns = chosen or default_columns(scores, sources, claimed)
     return SideBySide(

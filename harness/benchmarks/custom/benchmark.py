@@ -22,6 +22,7 @@ from harness.benchmarks.custom.groups import (
     tag_names,
 )
 from harness.benchmarks.custom.questions import AMBIGUOUS, read_questions
+from harness.benchmarks.custom.rotations import with_rotations
 from harness.benchmarks.custom.sections import choice_sections, flip_sections, gap_sections
 from harness.config import listed
 from harness.errors import InputError, suggest
@@ -32,7 +33,7 @@ from harness.inputs.shards import IMAGE_FOLDER_TABLES, table_files
 from harness.inputs.tables import column_name
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
+from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, detection_tables, rotation_sections, slices_by
 from harness.reporting.document import Block, Section, metric_table
 from harness.scoring.accuracy import Choices
 from harness.scoring.flips import Match, flip_metrics, matches
@@ -58,10 +59,10 @@ class Custom(Benchmark):
 
     def items(self, seed: int) -> list[Item]:
         table, self._notes = self._tables[0], []
-        items = [
-            item
-            for item, _ in read_questions(self._tables, self.unknown_names, self.columns, self.label_is, self._notes)
-        ]
+        questions = read_questions(self._tables, self.unknown_names, self.columns, self.label_is, self._notes)
+        items = [item for item, _ in questions]
+        if not {"ans0", "ans_0"} & questions[0][1].cells.keys():  # the identities of runs in our layout must stay
+            items = with_rotations(items)
         self.check_scoring(items)
         images = {item.image for item in items if item.image}
         self._embedded = any(map(is_embedded, images))
@@ -168,6 +169,7 @@ class Custom(Benchmark):
         main = [tags for tags in slicings if len(tags) == 1 or tags == tuple(factors)]
         summary: list[Block] = [
             metric_table("Accuracy" if labelled else "By group", scores, names, slices_by(scores, (), *main)),
+            *detection_tables(scores, slices_by(scores, (), *main)),
             *_notes(self.parse(replies)),
             metric_table("What the replies chose", scores, RATES, slices_by(scores, (), ("condition",))),
             *(accuracy_plot(scores, factor) for factor in factors if labelled),
