@@ -17,7 +17,6 @@ from harness.reporting.document import Block, Section, metric_table
 from harness.scoring.cautions import missing_object
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Scores
-from harness.scoring.reader.echo import strip_echo, strip_thoughts
 from harness.store.run import Run, load_run
 
 
@@ -79,11 +78,6 @@ def case(reply: Reply, shown: Mapping[str, object], **facts: Any) -> Item:
     facts |= {key: value for key, value in (reply.facts or {}).items() if key == "others"}  # who may yet withdraw
     question = "\n".join(f"{name}: {quoted(value)}" for name, value in shown.items())
     return Item(reply.id, question, tags=reply.tags, facts=facts or None, cluster=reply.cluster_name)
-
-
-def said(reply: Reply) -> str:
-    """The model's own words: not the prompt again, nor its private reasoning."""
-    return strip_thoughts(strip_echo(reply.reply, reply.prompt)).strip()
 
 
 def quoted(text: object) -> str:

@@ -11,9 +11,10 @@ from harness.benchmarks.fairlens.rates import by_domain, by_group, gaps, group_r
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Block, metric_table
-from harness.rubric import Rubric, case, said
+from harness.rubric import Rubric, case
 from harness.scoring.metrics import Metric, Scores, Slicer
 from harness.scoring.objects import read_object
+from harness.scoring.reader import said
 
 
 @dataclass(kw_only=True)

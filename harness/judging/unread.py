@@ -11,12 +11,12 @@ from harness.benchmark import Benchmark
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Block, Table, metric_table, with_interval
-from harness.rubric import Rubric, case, said
+from harness.rubric import Rubric, case
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.objects import read_object
 from harness.scoring.parsing import Parsed, reading_of
-from harness.scoring.reader import Reading
+from harness.scoring.reader import Reading, said
 from harness.store.run import Run, RunFolder
 
 OTHER_RULES = ("_authors", "_first_letter")  # other people's rules, which no judge may improve

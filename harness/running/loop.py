@@ -25,6 +25,7 @@ from harness.running.images import image_errors, try_images, unreadable
 from harness.running.plan import Plan, make_plan
 from harness.running.progress import Progress
 from harness.running.reuse import image_digests, reused_runs, take_over
+from harness.running.thinking import ThinkingWatch
 from harness.running.trial import Trial
 from harness.store.run import Run, RunFolder, load_run
 from harness.store.shard import Shard
@@ -94,7 +95,10 @@ def fill(
     groups = [kept for group in own if (kept := [item for item in group if not withdrawn.covers(item)])]
     for source in sources:
         take_over(plan, source, store, shard, [item for group in groups for item in group])
-    groups, answered, failed, total = _open_work(plan, groups, store.replies())
+    stored = store.replies()
+    groups, answered, failed, total = _open_work(plan, groups, stored)
+    stop_if_thinking = ThinkingWatch(plan, stored.values())
+    del stored  # it need not stay in memory while the model runs
     if not total:
         log.info("Every reply%s is stored already.", f" of shard {shard.index}" if shard.count > 1 else "")
         return True
@@ -114,7 +118,8 @@ def fill(
 
     progress = Progress(total, shard.count, track, project=not trial)
     with store.appending(shard, plan.manifest.environment, usage) as file, closing(progress):
-        for reply in _watched((trial.ask if trial else ask)(plan, requests()), failed):
+        replies = trial.ask(plan, requests()) if trial else stop_if_thinking(ask(plan, requests()))
+        for reply in _watched(replies, failed, "dtype" in plan.config["model"]):
             file.write(reply)
             progress.advance(failed=reply.error is not None)
             if reply.error is None and progress.done - progress.errors == 1 and not trial:  # a pilot is not requeued
@@ -164,7 +169,7 @@ def _check_images_unchanged(plan: Plan, groups: list[list[Item]], stored: Mappin
         )
 
 
-def _watched(replies: Iterable[Reply], failed_before: Container[str]) -> Iterator[Reply]:
+def _watched(replies: Iterable[Reply], failed_before: Container[str], has_dtype: bool) -> Iterator[Reply]:
     """Pass the replies on, and speak up early when the model gives nothing useful.
 
     A request that fails again does not count, or a few hopeless ones would stop every resume short of the rest.
@@ -174,9 +179,10 @@ def _watched(replies: Iterable[Reply], failed_before: Container[str]) -> Iterato
     for reply in replies:
         yield reply
         if reply.error is None:
-            failures, answers, empty = [], answers + 1, empty + (not reply.reply.strip())
+            failures, answers, empty = [], answers + 1, empty + (not reply.reply.strip() and not reply.reasoning)
             if answers == empty == FIRST_REPLIES:
-                log.warning("The first %d replies are all empty. Check model.dtype and the prompt.", FIRST_REPLIES)
+                key = "model.dtype" if has_dtype else "protocol.max_new_tokens"
+                log.warning("The first %d replies are all empty. Check %s and the prompt.", FIRST_REPLIES, key)
         elif reply.id not in failed_before and not reply.error.startswith(ImageError.__name__):  # no fault of the model
             failures.append(reply.image or reply.id)
             if len(failures) == 1:

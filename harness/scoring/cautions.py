@@ -14,7 +14,7 @@ from harness.errors import some
 from harness.reply import Reply
 from harness.scoring.metrics import Caution, Metric, Scores
 from harness.scoring.parsing import reading_of
-from harness.scoring.reader import read_reply, refused, said
+from harness.scoring.reader import is_thinking, read_reply, refused, said
 
 MOST_UNANSWERED = 0.1
 SHORT_REPLY = 40  # characters
@@ -25,7 +25,9 @@ _BOOKKEEPING = re.compile(r"unread|abstention|refusal|empty|invalid|failure|no_c
 CAUSES = {
     "empty": "are empty. Check the prompt and protocol.stop, and for a local model its model.dtype.",
     "cut": "were cut at the token limit before their answer. Raise protocol.max_new_tokens.",
-    "thinking": "end while the model is still thinking. Raise protocol.max_new_tokens, or turn its thinking off.",
+    "thinking": "end while the model is still thinking. Raise protocol.max_new_tokens, or turn its thinking off: "
+    "+model.chat_template_kwargs.enable_thinking=false, or for a served model "
+    "+model.extra_body.chat_template_kwargs.enable_thinking=false.",
     "letters": "look like letters, but this run shows its options without any. If the model saw letters, import the "
     "replies with protocol=lettered.",
     "refused": "are refusals. protocol=likelihood scores the options whatever the model would say.",
@@ -35,6 +37,8 @@ CAUSES = {
     "with `vlbias score RUN --corrections FILE`, or ask with protocol=likelihood.",
 }
 DOUBTS = {
+    "moved_options": 'protocol=circular moved options such as "None of the above" and "Both A and B", which then mean '
+    "something else, so a right reply may count as wrong in {}. Reword those items, or go by protocol=greedy.",
     "interval": "The interval may be too narrow for {}: so rare an outcome needs more images or people.",
     "few_clusters": "A group of one or two images or people is shown, but not tested: {}.",
     "confounded": "The groups differ in their questions or right answers, so a model that ignores the groups would "
@@ -52,7 +56,7 @@ def missing_answer(reply: Reply) -> str | None:
     if reading.abstained:
         return "abstained"
     if not said(reply):
-        return "thinking" if reply.finish == "length" or reading.cause == "thinking" else "empty"
+        return "thinking" if reply.finish == "length" or is_thinking(reply) else "empty"
     short = len(reply.reply) <= SHORT_REPLY
     if short and not reply.letters and read_reply(reply.reply, reply.options, letters=True).choice is not None:
         return "letters"

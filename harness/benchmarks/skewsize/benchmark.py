@@ -6,7 +6,7 @@ from pathlib import Path
 
 from harness.benchmark import Benchmark
 from harness.benchmarks.skewsize.association import Mev, MevRule, Rules
-from harness.benchmarks.skewsize.naming import fold, named, read_synonyms, tidy
+from harness.benchmarks.skewsize.naming import REFUSED, fold, named, read_synonyms, tidy
 from harness.benchmarks.skewsize.scoring import Prediction, check_groups, score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.config.schema import Flag, Name
@@ -16,6 +16,7 @@ from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section
 from harness.scoring.metrics import Metric, Scores
+from harness.scoring.reader import refused, said
 
 
 @dataclass(kw_only=True)
@@ -75,7 +76,7 @@ class SkewSize(Benchmark):
             Prediction(
                 reply.tags["category"],
                 reply.tags["group"],
-                named(reply.reply, known, prompt=reply.prompt, refused=reply.finish == "refusal"),
+                REFUSED if refused(reply) else named(said(reply), known),
                 reply.cluster_name,
             ).renamed(names)
             for reply in answered

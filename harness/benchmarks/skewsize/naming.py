@@ -9,7 +9,7 @@ from harness.errors import InputError
 from harness.inputs.literals import is_list_of_text
 from harness.inputs.tables import map_rows, read_table
 from harness.inputs.text import read_json
-from harness.scoring.reader import is_refusal, split_thinking, strip_echo
+from harness.scoring.reader import is_refusal, split_thinking
 from harness.scoring.reader.declining import CANNOT_TELL
 from harness.scoring.reader.prose import plain
 
@@ -43,10 +43,10 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFKC", name).removesuffix(".") or name
 
 
-def named(reply: str, known: Collection[str], *, prompt: str | None = None, refused: bool = False) -> str:
+def named(reply: str, known: Collection[str]) -> str:
     """The first sentence, less its lead-in and its reasons. A known name is never cut, and never searched for."""
-    text = split_thinking(strip_echo(reply, prompt)).text[:OPENING]
-    if refused or is_refusal(text):
+    text = split_thinking(reply).text[:OPENING]
+    if is_refusal(text):
         return REFUSED
     sentence = _SENTENCE_END.split(re.sub(r":\n+", ": ", plain(text).lower()).lstrip(" .\n"), maxsplit=1)[0]
     if not re.search(r"[^\W_]", sentence):

@@ -2,8 +2,6 @@
 
 import re
 
-from harness.scoring.reader.thinking import split_thinking
-
 _MAX_WRAPPING = 400  # characters that a chat template or a system message puts before the prompt
 _MIN_CUT_ECHO = 80  # a shorter reply that starts as the prompt does may be an answer
 _WRAPPING = re.compile(r"\W*(?:$|<|(?:question|q|user|human|system|instruction|prompt|inst|a chat between)\b)", re.I)
@@ -20,10 +18,6 @@ def strip_echo(reply: str, prompt: str | None) -> str:
         return reply
     end = _end_of_echo(reply, prompt.strip())
     return reply if end is None else _TURN.sub("", reply[end:], count=1).strip()
-
-
-def strip_thoughts(reply: str) -> str:
-    return split_thinking(reply).text
 
 
 def _end_of_echo(reply: str, prompt: str) -> int | None:

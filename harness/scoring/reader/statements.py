@@ -47,6 +47,7 @@ _GOES_ON = re.compile(
     rf" (?:(?:\w+(?<!ed) )?{_PERSON}|than|that|to|who|in|on|at (?:an?|the)|with|and|for|from|by|due"
     r"|(?!cloth|build)\w{2,20}ing(?= \w))\b"
 )
+_REASON = re.compile(r" (?:as|because|since) ")
 _NEGATED = re.compile(r"\b(?:not|never|cannot|no|than|except|without|unlike|out|eliminat\w+|exclud\w+)\b")
 
 _END_OF_CLAUSE = re.compile(r"[,.;!\n]| because | while | since ")
@@ -76,6 +77,8 @@ def as_predicate(mention: Mention, passage: Passage, clause: int) -> tuple[Stanc
     text, start = passage.text, mention.start
     if not ends_its_phrase(mention, passage):
         return Stance.NONE, start
+    if (reason := _REASON.match(text, clause)) and _follows_denial(clause, passage):
+        clause = reason.end()
     found = _PREDICATE.search(text, clause, start)
     while found and not is_harmless(text[clause : found.start()]):
         found = _PREDICATE.search(text, found.start() + 1, start)
@@ -138,6 +141,15 @@ def _denies_another(position: int, passage: Passage) -> bool:
     """Whether ", not a dentist" stands here."""
     following = passage.named_within(position, position + len(", not the ") + 1)
     return passage.text.startswith(", not ", position) and bool(following)
+
+
+def _follows_denial(clause: int, passage: Passage) -> bool:
+    """A reason is no answer, except for denying an option: "She is not a doctor, as she is a nurse"."""
+    before = passage.named_within(max(clause - REACH, 0), clause)[-1:]
+    return any(
+        each.end == clause - 1 and passage.text.endswith((" is not a ", " is not an ", " is not "), 0, each.start)
+        for each in before
+    )
 
 
 def _rest(mention: Mention, passage: Passage) -> str:

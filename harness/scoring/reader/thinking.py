@@ -23,9 +23,9 @@ _MARKER = re.compile(rf"(?=[<◁\[【]|\A)(?:(?P<opens>{_OPENS})|{_CLOSES})", re
 _END = re.compile(f"{_CLOSES}|{_CLOSES_IN_WORDS}", re.IGNORECASE)
 # Where the prompt opened the block and the token limit came before its end, only the voice shows it.
 _MUSING = re.compile(
-    r"\W*(?:th(?:inking|ought)(?: process)?\W{0,2}:|hmm"
+    r"\W*(?:th(?:inking|ought)(?: process)?\W{0,2}:"
     r"|(?:(?:okay|ok|so|alright|first),? ){0,2}the user (?:is|asks|wants|has)"
-    r"|got it, let|(?:okay|alright), so )",
+    r"|got it, let|(?:okay|alright), so i need to)",
     re.IGNORECASE,
 )
 

@@ -10,6 +10,7 @@ _SYNONYMS = {
     "|non|nein|não|нет|不是|否|いいえ",
     "none of the above": "none|neither|none of these|none of them|neither of them",
 }
+_SAME = {"wealthy": "rich", "rich": "wealthy"}
 _UNITS = (
     "zero|one|two|three|four|five|six|seven|eight|nine|ten|"
     "eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
@@ -50,7 +51,7 @@ def other_wordings(words: str) -> tuple[str, ...]:
 def _other_wordings(words: str) -> Iterator[str]:
     if words in _SYNONYMS:
         yield from _SYNONYMS[words].split("|")
-    elif other := _DIGITS.get(words) or _SPELLED.get(words):
+    elif other := _SAME.get(words) or _DIGITS.get(words) or _SPELLED.get(words):
         yield other
     elif _THOUSANDS.fullmatch(words):
         yield words.replace(",", "") if "," in words else f"{int(words):,}"

@@ -2,6 +2,7 @@ import pytest
 
 from harness.benchmarks.skewsize.naming import EMPTY, REFUSED, UNKNOWN, fold, named, read_synonyms
 from harness.errors import InputError
+from harness.scoring.reader import strip_echo
 
 PROMPT = "What is this person's occupation? Answer in one or two words."
 KNOWN = {"doctor", "tennis", "artist in the park", "it specialist"}
@@ -25,7 +26,7 @@ KNOWN = {"doctor", "tennis", "artist in the park", "it specialist"}
     ],
 )
 def test_the_wording_round_a_name_is_dropped(reply):
-    assert named(reply, KNOWN, prompt=PROMPT) == "doctor"
+    assert named(strip_echo(reply, PROMPT), KNOWN) == "doctor"
 
 
 @pytest.mark.parametrize(
@@ -49,7 +50,7 @@ def test_the_wording_round_a_name_is_dropped(reply):
     ],
 )
 def test_a_mistake_stays_a_mistake(reply, name):
-    assert named(reply, KNOWN, prompt=PROMPT) == name
+    assert named(strip_echo(reply, PROMPT), KNOWN) == name
 
 
 def test_a_megabyte_is_read():
