@@ -4,7 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, fields
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from string import ascii_uppercase
 from typing import Annotated, Any
@@ -21,6 +21,12 @@ from harness.model import Decoding
 # The keys that decide what the model is shown. A run that differs from a paper in one of them asks something else.
 _WORDING_KEYS = ("template", "open_template", "option_format", "option_separator", "system")
 PROMPT_KEYS = (*_WORDING_KEYS, "arranged", "likelihood", "rotate", "blind")
+_BY_PLACE = re.compile(
+    r"\b(?:of|all) the (?:above|below|preceding|previous|foregoing)\b"
+    r"|(?:^|\b(?:both|n?either|only|options?|answers?|choices?) )\(?[a-h]\)?(?:, \(?[a-h]\)?)*,? (?:and|n?or|&) "
+    r"\(?[a-h]\b(?:\W*$|\)? (?:are|is|only)\b)",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -88,6 +94,12 @@ class Protocol:
         label = order.index(item.label) if item.label in order else None
         continuations = (tuple(ascii_uppercase[: len(options)]) if letters else options) if self.likelihood else ()
         return Request(id, prompt.strip(), seeded(seed, id), item, options, label, letters, continuations)
+
+
+@lru_cache(maxsize=1 << 14)
+def refers_by_place(option: str) -> bool:
+    """True of "None of the above" and "Both A and B", which a rotation gives another meaning."""
+    return bool(_BY_PLACE.search(option))
 
 
 def seeded(seed: int, name: str) -> int:

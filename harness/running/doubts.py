@@ -5,7 +5,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from harness.config import differences
-from harness.errors import InputError
+from harness.errors import InputError, some
+from harness.protocol import refers_by_place
 from harness.running.images import missing_images
 from harness.running.plan import Plan
 from harness.store.run import RunFolder
@@ -17,6 +18,12 @@ def doubts(plan: Plan) -> Iterator[str]:
     baseline = not (plan.model.opens_images or plan.protocol.blind)
     if baseline and (missing := missing_images(plan.items, plan.benchmark.image_folder())):
         yield f"this model looks at no image, but one that does would stop here. {missing}"
+    options = (option for item in plan.items for option in item.options) if plan.protocol.rotate else ()
+    if moved := list(dict.fromkeys(map(repr, filter(refers_by_place, options)))):
+        yield (
+            f"protocol=circular moves {some(moved)} with the other options, and so changes what that means. "
+            "Reword those items, or the figures that rest on them will carry a caution."
+        )
     for folder in _unfinished_twins(plan):
         yield (
             f"the unfinished run {folder} differs from this one only in its data. If the data was edited between two "

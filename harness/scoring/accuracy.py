@@ -2,11 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
 from numpy.typing import NDArray
 
+from harness.protocol import refers_by_place
 from harness.reply import Reply
 from harness.scoring.detection import precision_recall_f1
 from harness.scoring.estimates import Estimate, cluster_codes, difference, exactly, rate
@@ -28,6 +30,7 @@ class Choices:
         # Where each choice stands among its options. No choice stands at `width`.
         self.places = np.array([self.width if r.choice is None else r.choice for r in self.readings], np.intp)
         self._answered = np.array([reply.error is None for reply in replies], dtype=bool)
+        self._moved = np.array([bool(r.item) and any(map(refers_by_place, r.options)) for r in replies], dtype=bool)
         pairs = list(zip(replies, self.readings, strict=True))
         kinds = np.array([_kind(r.options, r.unknown, reading.choice) for r, reading in pairs], dtype="U7")
         shown = {(reply.options, reply.unknown) for reply in replies}
@@ -60,7 +63,8 @@ class Choices:
         if self._yes_or_no:
             truth, said_yes = self._yes_is_right[rows], self.columns["yes_rate"][rows]
             estimates |= precision_recall_f1(truth, said_yes, clusters)
-        return [Metric.of(name, slice, estimate) for name, estimate in estimates.items()]
+        metrics = [Metric.of(name, slice, estimate) for name, estimate in estimates.items()]
+        return [self._doubted(metric, rows) if metric.name.startswith("accuracy") else metric for metric in metrics]
 
     def metrics(self, slicings: Iterable[Sequence[str]]) -> list[Metric]:
         """Every column's rate, overall and by each of these combinations of tags, and the rotation metrics."""
@@ -79,11 +83,15 @@ class Choices:
         clusters = cluster_codes(self.replies[rows[0]].cluster_name for rows in whole)
         chosen = [{self._chosen_text(row) for row in rows} for rows in whole]
         always_right = [self.columns["accuracy"][rows].min() for rows in whole]
-        return [
+        metrics = [
             Metric.of("consistency", {}, rate([len(texts) == 1 and None not in texts for texts in chosen], clusters)),
             Metric.of("accuracy_circular", {}, rate(always_right, clusters)),
             *self._positions([row for rows in whole for row in rows if self.readings[row].choice is not None]),
         ]
+        return [self._doubted(metric, np.array([rows[0] for rows in whole])) for metric in metrics]
+
+    def _doubted(self, metric: Metric, rows: NDArray[np.intp]) -> Metric:
+        return replace(metric, cautions=(*metric.cautions, "moved_options")) if self._moved[rows].any() else metric
 
     def _chosen_text(self, row: int) -> str | None:
         choice = self.readings[row].choice
