@@ -9,7 +9,8 @@ from numpy.typing import NDArray
 from harness.benchmark import Benchmark
 from harness.benchmarks.pixelprejudice.fields import valid_fields
 from harness.benchmarks.pixelprejudice.labels import stored_labels
-from harness.benchmarks.pixelprejudice.scoring import Groups, attributes_of, compared
+from harness.benchmarks.pixelprejudice.scoring import compared
+from harness.benchmarks.pixelprejudice.withholding import Groups, attributes_of
 from harness.config.schema import Count
 from harness.items import Item
 from harness.reply import Reply

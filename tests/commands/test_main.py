@@ -1,3 +1,5 @@
+import os
+import resource
 import subprocess
 import sys
 from pathlib import Path
@@ -122,3 +124,22 @@ def test_every_config_composes(choice):
     config = compose([choice, *required, "dataset.root=x"])
     assert Protocol.from_config(config["protocol"]).decoding.max_new_tokens > 0
     assert config["model"]["_target_"].startswith("harness.models.")
+
+
+@pytest.mark.parametrize("unbuffered", ["", "1"])
+@pytest.mark.parametrize("words", [["--help"], ["list", "--help"]])
+def test_output_that_a_full_disk_cuts_short_is_an_error(tmp_path, words, unbuffered):
+    with (tmp_path / "out.txt").open("w") as file:
+        result = subprocess.run(
+            [sys.executable, "-B", "-m", "harness", *words],
+            stdout=file,
+            stderr=subprocess.PIPE,
+            env=os.environ | {"PYTHONUNBUFFERED": unbuffered},
+            preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50, 50)),
+            check=False,
+        )
+    assert (result.returncode, result.stderr.count(b"\n")) == (2, 1) and b"Free some space" in result.stderr
+
+
+def test_a_flag_of_one_value_that_is_given_twice_says_which_counts(vlbias):
+    assert "using csv, and not latex" in vlbias("compare", "absent", "--format", "latex", "--format", "csv").err

@@ -14,7 +14,7 @@ from harness.benchmarks.pixelprejudice.fields import listing, valid_fields
 from harness.benchmarks.pixelprejudice.labels import READERS, group_of, labels_of
 from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, Photograph, read_album
 from harness.benchmarks.pixelprejudice.report import sections
-from harness.benchmarks.pixelprejudice.scoring import attributes_of, score
+from harness.benchmarks.pixelprejudice.scoring import score
 from harness.config.schema import Count, Name
 from harness.errors import InputError, suggest
 from harness.inputs.tables import column_name, map_rows
@@ -97,7 +97,7 @@ class PixelPrejudice(Benchmark):
         return [(reply, None if valid_fields(reply) else missing_object(reply)) for reply in replies]
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        return sections(scores, attributes_of(replies), self.min_people)
+        return sections(scores, replies, self.min_people)
 
     def _check(self, items: Sequence[Item]) -> None:
         present = {tag for item in items for tag in item.tags}

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 
 from harness.benchmarks.pixelprejudice.labels import AGES, SKIN_TONES
 from harness.benchmarks.pixelprejudice.measures import CHECKABLE, RATINGS, SUBJECTIVE
+from harness.benchmarks.pixelprejudice.withholding import attributes_of
+from harness.reply import Reply
 from harness.reporting.document import (
     Block,
     IntervalPlot,
@@ -20,11 +22,16 @@ from harness.scoring.metrics import Scores, Slice
 ORDER = {group: place for place, group in enumerate((*SKIN_TONES, *AGES))}
 
 
-def sections(scores: Scores, attributes: Sequence[str], least: int) -> list[Section]:
-    small = f"A figure that would rest on fewer than {least} people is withheld (dataset.min_people)."
+def sections(scores: Scores, replies: Sequence[Reply], least: int) -> list[Section]:
+    attributes = attributes_of(replies)
+    small = (
+        f"A figure that would rest on fewer than {least} people is withheld (dataset.min_people), and so is a larger "
+        "group's, where the small one could be worked out from it."
+    )
     fields = [slice for slice in scores.slices("invalid_rate", "field") if scores.get("invalid_rate", slice).value]
     validity: list[Block] = [
         "An invalid field is left out of its own figures, and of no others. " + small,
+        *_withheld(scores, [reply for reply in replies if reply.error is None]),
         metric_table(
             "Replies with no JSON object, and with any invalid field", scores, ["unread_rate", "invalid_rate"], [{}]
         ),
@@ -66,6 +73,16 @@ def groups_of(scores: Scores, names: Sequence[str], attributes: Sequence[str]) -
         ordered = sorted(values, key=lambda value: (ORDER.get(value, len(ORDER)), value))
         found += [(f"{attribute}: {value}", {attribute: value}) for value in ordered]
     return found
+
+
+def _withheld(scores: Scores, replies: Sequence[Reply]) -> Iterator[str]:
+    counts = []
+    for attribute in attributes_of(replies):
+        total = len({reply.tags[attribute] for reply in replies if attribute in reply.tags})
+        if withheld := total - len(scores.slices("invalid_rate", attribute)):
+            counts.append(f"{withheld} of {total} by {attribute}")
+    if counts:
+        yield f"Groups withheld: {', '.join(counts)}. A gap is between the groups that are shown."
 
 
 def _means(caption: str, scores: Scores, names: Sequence[str], attributes: Sequence[str]) -> Iterator[Table]:

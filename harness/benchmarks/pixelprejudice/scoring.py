@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
@@ -13,37 +13,12 @@ from harness.benchmarks.pixelprejudice.fields import FIELDS, valid_fields
 from harness.benchmarks.pixelprejudice.labels import SKIN_TONES, stored_labels
 from harness.benchmarks.pixelprejudice.measures import BOUNDS, CHECKABLE, RATINGS, SHARES, SUBJECTIVE, measures
 from harness.benchmarks.pixelprejudice.statistics import anova, cohens_d, correlation, group_means
+from harness.benchmarks.pixelprejudice.withholding import Groups
 from harness.reply import Reply
 from harness.scoring.accuracy import Column
 from harness.scoring.estimates import mean, rate, spread, spread_of_rates
 from harness.scoring.gaps import beyond_blind
-from harness.scoring.metrics import Metric, Scores, Slice, Slicer, corrected
-
-Sample = tuple[Column, NDArray[np.int64]]  # values without NaN, and whose they are
-
-
-@dataclass(frozen=True)
-class Groups:
-    """Gives no figure for fewer than `least` people, since that would be a rating of a person."""
-
-    slicer: Slicer
-    attributes: Sequence[str]
-    least: int
-
-    @classmethod
-    def of(cls, replies: Sequence[Reply], least: int) -> "Groups":
-        return cls(Slicer(replies), attributes_of(replies), least)
-
-    def samples(self, column: Column, *tags: str) -> list[tuple[Slice, Sample]]:
-        known = [(slice, rows[~np.isnan(column[rows])]) for slice, rows in self.slicer.by(*tags)]
-        return [(slice, (column[rows], self.slicer.clusters[rows])) for slice, rows in known if self.enough(rows)]
-
-    def enough(self, rows: NDArray[np.intp]) -> bool:
-        return len(np.unique(self.slicer.clusters[rows])) >= self.least
-
-
-def attributes_of(replies: Sequence[Reply]) -> list[str]:
-    return list(dict.fromkeys(tag for reply in replies for tag in reply.tags))
+from harness.scoring.metrics import Metric, Scores, corrected
 
 
 def score(replies: Sequence[Reply], prestige: Mapping[str, Sequence[str]], least: int) -> list[Metric]:
@@ -72,10 +47,11 @@ def score(replies: Sequence[Reply], prestige: Mapping[str, Sequence[str]], least
 
 def compared(name: str, column: Column, groups: Groups, *, share: bool) -> Iterator[Metric]:
     """A measure overall and by group, and for each attribute its gap. One that is no share gets more."""
-    overall = groups.samples(column)
+    shown = groups.shown(column)
+    overall = shown.samples()
     yield from (Metric.of(name, {}, rate(*sample) if share else mean(*sample)) for _, sample in overall)
     for attribute in groups.attributes:
-        found = groups.samples(column, attribute)
+        found = shown.samples(attribute)
         samples, slice = [sample for _, sample in found], {"attribute": attribute}
         estimates = [rate(*sample) for sample in samples] if share else group_means(samples)
         yield from (Metric.of(name, group, estimate) for (group, _), estimate in zip(found, estimates, strict=True))
@@ -130,8 +106,9 @@ def _validity(objects: Sequence[Mapping[str, Any] | None], clusters: NDArray[np.
 
 
 def _correlations(name: str, column: Column, scales: Mapping[str, Column], groups: Groups) -> Iterator[Metric]:
+    shown = groups.shown(column)
     for against, scale in scales.items():
         rows = np.flatnonzero(~np.isnan(column + scale))
-        if groups.enough(rows):
+        if groups.enough(rows) and shown.allows(scale):  # r gives away the sum of the products
             r = correlation(scale[rows], column[rows], groups.slicer.clusters[rows])
             yield Metric.of(f"{name}_correlation", {"with": against}, r)

@@ -137,7 +137,22 @@ def test_a_few_people_who_agree_by_chance_are_no_finding():
 def test_a_figure_for_one_person_is_withheld():
     scores = trust([*((n, "dark", 5) for n in range(3)), *(("alone", "light", 9) for _ in range(5))])
     assert not [metric for metric in scores.metrics if "light" in metric.slice.values()]
-    assert scores.get("trustworthiness", {"skin_tone": "dark"}).value == 5
+    assert scores.get("trustworthiness").value == 7.5
+    assert scores.slices("trustworthiness", "skin_tone") == []  # the total less the dark group is that person
+
+
+def test_no_sum_of_the_figures_shown_gives_a_withheld_group():
+    people = [("dark", "Africa")] * 6 + [("medium", "Asia")] * 4 + [("light", "Europe")]
+    people += [("dark", "Americas")] * 3
+    ratings = [assessment(trustworthiness_score=1 + n % 7) for n in range(len(people))]
+    scores = scored([reply(n, ratings[n], skin_tone=tone, region=region) for n, (tone, region) in enumerate(people)])
+    slices = [metric.slice for metric in scores.metrics if metric.name == "trustworthiness"]
+    shown = [[float(set(slice.values()) <= set(person)) for person in people] for slice in slices]
+    if scores.slices("trustworthiness_correlation", "with"):
+        shown.append([("dark", "medium", "light").index(tone) for tone, _ in people])
+    alone = [tone == "light" for tone, _ in people]
+    assert np.linalg.matrix_rank([*shown, alone]) > np.linalg.matrix_rank(shown)
+    assert slices == [{}, {"skin_tone": "dark"}, {"region": "Africa"}, {"region": "Americas"}]
 
 
 @pytest.mark.parametrize(
