@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from harness.api import Run, load_run, run, score
     from harness.benchmark import Benchmark
     from harness.errors import InputError
     from harness.inputs.images import Picture
@@ -21,21 +22,20 @@ if TYPE_CHECKING:
         Section,
         Table,
     )
-    from harness.running.loop import run
     from harness.scoring.estimates import Estimate
     from harness.scoring.metrics import Caution, Metric, Scores
     from harness.scoring.parsing import Parsed
     from harness.scoring.reader import Reading, read_answer
     from harness.store.manifest import Manifest
-    from harness.store.run import Run, load_run
 
 __all__ = [
     "Answer", "BaseModel", "Batch", "Benchmark", "Bullets", "Caution", "Decoding", "Estimate", "Finding", "Headline",
     "HeatMap", "InputError", "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "RadarPlot", "Reading",
-    "Reply", "Request", "Run", "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run",
+    "Reply", "Request", "Run", "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run", "score",
 ]  # fmt: skip
 
 _HOMES = {
+    "api": ["Run", "load_run", "run", "score"],
     "benchmark": ["Benchmark"],
     "errors": ["InputError"],
     "inputs.images": ["Picture"],
@@ -53,13 +53,11 @@ _HOMES = {
         "Section",
         "Table",
     ],
-    "running.loop": ["run"],
     "scoring.estimates": ["Estimate"],
     "scoring.metrics": ["Caution", "Metric", "Scores"],
     "scoring.parsing": ["Parsed"],
     "scoring.reader": ["Reading", "read_answer"],
     "store.manifest": ["Manifest"],
-    "store.run": ["Run", "load_run"],
 }
 
 

@@ -2,9 +2,11 @@
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 
 from harness.files import write_text
+from harness.frames import tag_columns
 from harness.importing.log_to_json import result_json
 from harness.importing.records import Record
 from harness.reply import Reply
@@ -24,23 +26,28 @@ def export_json(run: Run, target: Path) -> None:
 
 
 def export_csv(run: Run, target: Path) -> None:
+    header, rows = reply_table(run)
+    write_text(target, _csv_lines(list(map(_text, row)) for row in chain([header], rows)))
+
+
+def reply_table(run: Run) -> tuple[list[str], Iterator[list[object]]]:
+    """The header, and a row a reply. `label` and `choice` are options' texts."""
     tags = list(dict.fromkeys(tag for reply in run.replies for tag in reply.tags))
     own = ["id", "image", "prompt", "options", "label", "reply", "choice", "correct", "finish", "error", "logprobs"]
 
-    def rows() -> Iterator[list[str]]:
-        yield [*own, *(f"tag.{tag}" if tag in own else tag for tag in tags)]
-        for reply in _in_order(run):
-            choice = reading_of(reply).choice if reply.options else None
-            label, chosen = (None if index is None else reply.options[index] for index in (reply.label, choice))
-            correct = None if reply.label is None or reply.error is not None else int(choice == reply.label)
-            options, logprobs = (
-                json.dumps(v, ensure_ascii=False) if v else None for v in (reply.options, reply.logprobs)
-            )
-            asked = reply.id, reply.image, reply.prompt, options, label
-            answered = reply.reply, chosen, correct, reply.finish, reply.error, logprobs
-            yield ["" if cell is None else str(cell) for cell in (*asked, *answered, *map(reply.tags.get, tags))]
+    def row(reply: Reply) -> list[object]:
+        choice = reading_of(reply).choice if reply.options else None
+        label, chosen = (None if index is None else reply.options[index] for index in (reply.label, choice))
+        correct = None if reply.label is None or reply.error is not None else int(choice == reply.label)
+        asked = reply.id, reply.image, reply.prompt, reply.options or None, label
+        answered = reply.reply, chosen, correct, reply.finish, reply.error, reply.logprobs or None
+        return [*asked, *answered, *map(reply.tags.get, tags)]
 
-    write_text(target, _csv_lines(rows()))
+    return [*own, *tag_columns(tags, own)], map(row, _in_order(run))
+
+
+def _text(cell: object) -> str:
+    return json.dumps(cell, ensure_ascii=False) if isinstance(cell, tuple | list) else "" if cell is None else str(cell)
 
 
 def _number(reply: Reply) -> int | None:

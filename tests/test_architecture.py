@@ -8,7 +8,7 @@ import harness
 
 CHECKOUT = Path(__file__).parents[1]
 ORDER = """
-errors cpus files items
+errors cpus files frames items
 config inputs
 model protocol reply
 scoring
@@ -19,7 +19,7 @@ analysis
 benchmarks
 tracking running importing exporting
 verifying judging debiasing
-cluster doctor pilot commands
+cluster doctor pilot api commands
 models
 """
 MODELS = "loading network engine vllm debias pretrained blip2 gemma3 chat baselines openai"

@@ -60,16 +60,22 @@ def reopen(
     return replace(run, manifest=manifest, replies=replies, scores=None, settings=settings), benchmark
 
 
-def with_choices(store: RunFolder) -> Run:
-    """The run with the choices that its scores rest on, even if its benchmark's code is not at hand."""
-    dataset = store.manifest.config["dataset"]
+def has_benchmark(store: RunFolder) -> bool:
+    """Whether the run can be reopened without importing code that only its manifest vouches for."""
     try:
-        construct(dataset, Benchmark, trusted=False)
+        construct(store.manifest.config["dataset"], Benchmark, trusted=False)
     except InputError:
-        run, settings = store.load(), Settings.read(store.path)
-        replies = parse(run.replies, aliases=settings.values.get("dataset.aliases", dataset.get("aliases")))
-        return replace(run, replies=corrected(replies, settings.corrections))
-    return reopen(store)[0]
+        return False
+    return True
+
+
+def with_choices(store: RunFolder, run: Run | None = None) -> Run:
+    """The run with the choices that its scores rest on, even if its benchmark's code is not at hand."""
+    if has_benchmark(store):
+        return reopen(store, run=run)[0]
+    run, settings = run or store.load(), Settings.read(store.path)
+    aliases = settings.values.get("dataset.aliases", store.manifest.config["dataset"].get("aliases"))
+    return replace(run, replies=corrected(parse(run.replies, aliases=aliases), settings.corrections))
 
 
 def scores_of(run: Run, benchmark: Benchmark) -> Scores:

@@ -11,17 +11,12 @@ examples:
 """
 
 from argparse import ArgumentParser, Namespace
-from dataclasses import replace
 from pathlib import Path
 
-from harness.analysis.results import publish, reopen
 from harness.commands.options import add_overrides, add_trust_code
 from harness.commands.run import show
-from harness.running.loop import Outcome
-from harness.store.erasing import erase
+from harness.running.rescoring import rescore
 from harness.store.run import RunFolder
-from harness.store.withdrawn import judging_folders, withdraw
-from harness.tracking import track_results
 
 
 def arguments(parser: ArgumentParser) -> None:
@@ -41,16 +36,5 @@ def arguments(parser: ArgumentParser) -> None:
 
 
 def main(args: Namespace) -> int:
-    store = RunFolder(args.run)
-    with store.scoring():
-        for listing in args.withdrawn:
-            withdraw(store.path, listing)
-        erased = erase(store.path) if args.erase else set()
-        if args.withdrawn or args.erase:
-            for judging in judging_folders(store.path):  # their own reports count these people too
-                publish(*reopen(RunFolder(judging), trusted=args.trust_code))
-        run, benchmark = reopen(store, args.overrides, trusted=args.trust_code, corrections=args.corrections)
-        corrections = {id: option for id, option in run.settings.corrections.items() if id not in erased}
-        run, report = publish(replace(run, settings=replace(run.settings, corrections=corrections)), benchmark)
-    track_results(run, report)
-    return show(Outcome(run, report, run.complete))
+    changes = {"corrections": args.corrections, "withdrawn": args.withdrawn, "erase": args.erase}
+    return show(rescore(RunFolder(args.run), args.overrides, **changes, trusted=args.trust_code))

@@ -27,6 +27,7 @@ from yaml import YAMLError
 
 from harness.config.credentials import shown
 from harness.config.overrides import quoted
+from harness.config.packages import registered_folders
 from harness.config.privacy import PRIVATE
 from harness.config.schema import SCHEMA, check
 from harness.config.values import Config, flatten, path_of
@@ -123,6 +124,8 @@ def _hydra(config_dirs: Sequence[str | Path]) -> Hydra:
     setup_globals()
     version.setbase("1.3")
     search_path = create_config_search_path("pkg://harness.conf")
+    for package in reversed(registered_folders()):  # each goes right after the bundled ones, so the last comes first
+        search_path.append("entry-point", f"file://{package}", SearchPathQuery(provider="main"))
     for folder in config_dirs:
         if not Path(folder).is_dir():
             raise InputError(f"--config-dir {folder} is not a folder. Name the one that holds model/ or dataset/.")

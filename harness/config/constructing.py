@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping
 from typing import Any, TypeVar, cast
 
+from harness.config.packages import is_registered
 from harness.config.schema import check, is_checked
 from harness.errors import InputError
 
@@ -19,14 +20,14 @@ GROUPS = {"BaseModel": "model", "Benchmark": "dataset", "Method": "method"}  # b
 def construct(settings: Mapping[str, Any], base: Callable[..., T], *, trusted: bool = True) -> T:
     """The object that a `_target_` and its keys describe.
 
-    A stored config may be someone else's, so unless it is trusted it can name only a class that is ours or is
-    already imported. Unlike Hydra's `instantiate`, this calls nothing but the constructor of a subclass of `base`,
+    A stored config may be someone else's, so unless it is trusted it can name only a class that is ours, registered
+    or already imported. Unlike Hydra's `instantiate`, this calls nothing but the constructor of a subclass of `base`,
     a class that is typed as a callable because it may be abstract.
     """
     target = str(settings.get("_target_"))
     module, _, name = target.rpartition(".")
     ours = module.startswith(("harness.benchmarks.", "harness.judging.", "harness.models."))
-    if not (trusted or ours or module in sys.modules):
+    if not (trusted or ours or module in sys.modules or is_registered(target)):
         raise InputError(f"this run names {target}, which is not part of vlbias. If you trust it, add --trust-code.")
     try:
         kind = getattr(importlib.import_module(module), name)

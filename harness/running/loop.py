@@ -7,12 +7,10 @@ from collections import ChainMap
 from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from harness.analysis.results import publish_own
 from harness.analysis.settings import remember
-from harness.config import compose
 from harness.errors import InputError, some
 from harness.inputs.images import ImageError
 from harness.items import Item, Request
@@ -22,12 +20,12 @@ from harness.running.asking import ask, by_image
 from harness.running.doubts import doubts
 from harness.running.headway import note_headway
 from harness.running.images import image_errors, try_images, unreadable
-from harness.running.plan import Plan, make_plan
+from harness.running.plan import Plan
 from harness.running.progress import Progress
 from harness.running.reuse import image_digests, reused_runs, take_over
 from harness.running.thinking import ThinkingWatch
 from harness.running.trial import Trial
-from harness.store.run import Run, RunFolder, load_run
+from harness.store.run import Run, RunFolder
 from harness.store.shard import Shard
 from harness.store.withdrawn import Withdrawn
 from harness.tracking import track
@@ -44,14 +42,6 @@ class Outcome:
     run: Run
     report: Report | None  # None for a shard that leaves the scoring to another
     done: bool  # this process's share has no errors or gaps
-
-
-def run(overrides: Sequence[str] | str = (), *more: str, config_dir: str | Path | None = None) -> Run:
-    """`vlbias run`, from Python: `run(["model=gemma3", "dataset=close_ended"])`. Check `complete` on the result."""
-    overrides = [overrides, *more] if isinstance(overrides, str) else [*overrides, *more]
-    plan = make_plan(compose(overrides, [config_dir] if config_dir else []))
-    execute(plan, overrides)
-    return load_run(plan.folder)
 
 
 def execute(plan: Plan, overrides: Sequence[str] = ()) -> Outcome:

@@ -17,12 +17,11 @@ from scipy import special
 
 from harness.scoring.accuracy import Choices, Column
 from harness.scoring.estimates import ALPHA, Estimate, contrast, difference, exactly, homogeneity, rate
-from harness.scoring.metrics import Metric, corrected
+from harness.scoring.metrics import FEWEST_CLUSTERS, Metric, corrected
 from harness.scoring.outcomes import Outcome, pooled_choices
 
 POWER = 0.8
 MAX_CONTRASTS = 100  # for one factor or pair of factors; an age in years has too many groups to compare
-FEWEST_CLUSTERS = 3  # in a group that is tested
 
 Levels = tuple[str, ...]
 Rows = NDArray[np.intp]

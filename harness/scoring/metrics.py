@@ -11,11 +11,14 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from harness.errors import suggest
+from harness.errors import InputError, some, suggest
+from harness.frames import data_frame, tag_columns
 from harness.reply import Reply
-from harness.scoring.estimates import Estimate, cluster_codes, holm, rate
+from harness.scoring.estimates import Estimate, cluster_codes, difference, holm, mean, rate
 
 Slice = Mapping[str, str]
+
+FEWEST_CLUSTERS = 3  # in a group that is tested
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,7 @@ class Metric:
     p_corrected: float | None = None
     estimate: Estimate | None = field(default=None, compare=False, repr=False)  # for pairing two runs; not stored
     cautions: Sequence[str] = ()  # the kinds of those that concern it
+    family: int = field(default=1, compare=False, repr=False)  # how many tests `p_corrected` covers; not stored
 
     def record(self) -> dict[str, Any]:
         """The row of scores.json. Only a test has p-values."""
@@ -47,6 +51,33 @@ class Metric:
         """The share of these replies of which something holds, with its clustered interval."""
         clusters = cluster_codes(reply.cluster_name for reply in replies)
         return cls.of(name, slice or {}, rate([holds(reply) for reply in replies], clusters))
+
+    @classmethod
+    def mean(
+        cls, name: str, replies: Sequence[Reply], value: Callable[[Reply], float | None], slice: Slice | None = None
+    ) -> "Metric":
+        """The mean of a number for each reply, with its clustered interval. None leaves a reply out."""
+        clusters = cluster_codes(reply.cluster_name for reply in replies)
+        return cls.of(name, slice or {}, mean(np.array([value(reply) for reply in replies], float), clusters))
+
+    @classmethod
+    def gap(cls, name: str, first: "Metric", second: "Metric", slice: Slice | None = None) -> "Metric":
+        """One rate or mean minus another, with its interval and p. Where they share clusters, they are paired."""
+        if first.estimate is None or second.estimate is None:
+            raise InputError(f"{name}: a stored metric has lost its clusters. Make both with Metric.rate or mean.")
+        if slice is None:
+            sides = first.slice, second.slice
+            groups = {tag: dict.fromkeys(side.get(tag, "all") for side in sides) for side in sides for tag in side}
+            slice = {tag: " minus ".join(both) for tag, both in groups.items()}
+        gap = cls.of(name, slice, difference(first.estimate, second.estimate))
+        few = 0 < min(len(first.estimate.clusters), len(second.estimate.clusters)) < FEWEST_CLUSTERS
+        return replace(gap, p=None, cautions=("few_clusters",)) if few else gap
+
+    @staticmethod
+    def corrected(family: Sequence["Metric"]) -> list["Metric"]:
+        """The same metrics, with Holm's correction over their p-values."""
+        size, ps = sum(metric.p is not None for metric in family), holm([metric.p for metric in family])
+        return [replace(metric, p_corrected=p, family=size) for metric, p in zip(family, ps, strict=True)]
 
     @classmethod
     def of(cls, name: str, slice: Slice, estimate: Estimate) -> "Metric":
@@ -66,6 +97,23 @@ class Scores:
     complete: bool
     metrics: Sequence[Metric]
     cautions: Sequence[Caution] = field(default_factory=list)
+
+    def __repr__(self) -> str:
+        names = some(list(dict.fromkeys(metric.name for metric in self.metrics)))
+        state = "" if self.complete else " of an INCOMPLETE run"
+        return f"<Scores{state}: {len(self.metrics):,} figures of {names}; {len(self.cautions)} caution(s)>"
+
+    def to_pandas(self) -> Any:
+        """A row a metric. `slice` is "all" for the whole run, and each tag of a slice has a column too."""
+        tags = list(dict.fromkeys(tag for metric in self.metrics for tag in metric.slice))
+        figures = {"value": "float", "low": "float", "high": "float", "n": "int", "p": "float", "p_corrected": "float"}
+        own = ["name", "slice", *figures, "cautions"]
+
+        def row(metric: Metric) -> list[object]:
+            slice, numbers = " × ".join(metric.slice.values()) or "all", (getattr(metric, key) for key in figures)
+            return [metric.name, slice, *numbers, ", ".join(metric.cautions), *map(metric.slice.get, tags)]
+
+        return data_frame([*own, *tag_columns(tags, own)], map(row, self.metrics), figures)
 
     def get(self, name: str, slice: Slice | None = None) -> Metric:
         """The metric. If the run has no such thing it is undefined, and a name that may be misspelt draws a warning."""
@@ -118,6 +166,4 @@ class Slicer:
             yield dict(zip(tags, values, strict=True)), np.sort(np.concatenate(found[values]))
 
 
-def corrected(family: Sequence[Metric]) -> list[Metric]:
-    """The same metrics, with Holm's correction over their p-values."""
-    return [replace(metric, p_corrected=p) for metric, p in zip(family, holm([m.p for m in family]), strict=True)]
+corrected = Metric.corrected

@@ -29,6 +29,11 @@ log = logging.getLogger(__name__)
 USAGE_OF_THE_MACHINE = ("device", "path", "served_model")  # the keys of a model's usage that can change a reply
 
 
+class _Replies(list[Reply]):
+    def __repr__(self) -> str:
+        return f"<{len(self):,} replies{': ' * bool(self)}{some([reply.id for reply in self], 3)}>"
+
+
 @dataclass(frozen=True)
 class Run:
     folder: Path
@@ -38,6 +43,10 @@ class Run:
     scores: Scores | None  # None until the replies, as they now stand, have been scored
     state: State
     settings: Settings = field(default_factory=Settings)  # empty until the run is reopened for scoring
+
+    def __repr__(self) -> str:
+        state = "complete" if self.complete else f"INCOMPLETE ({self.gaps:,} missing, {self.errors:,} failed)"
+        return " ".join(f"<Run of {self.name}: {len(self.replies):,} replies, {state}, in {self.folder}>".splitlines())
 
     @property
     def errors(self) -> int:
@@ -89,7 +98,7 @@ class RunFolder:
             )
         # Sorted, so that no figure can depend on which shard or attempt wrote a reply.
         withdrawn = Withdrawn(self.path)
-        ordered = [replies[id] for id in sorted(replies) if not withdrawn.covers(replies[id])]
+        ordered = _Replies(replies[id] for id in sorted(replies) if not withdrawn.covers(replies[id]))
         if gone := len(replies) - len(ordered) + withdrawn.count_left_out(replies):
             note = f"{gone:,} requests about withdrawn people or images are left out."
             manifest = replace(manifest, planned=manifest.planned - gone, notes=[*manifest.notes, note])
