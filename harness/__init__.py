@@ -27,11 +27,13 @@ if TYPE_CHECKING:
     from harness.scoring.parsing import Parsed
     from harness.scoring.reader import Reading, read_answer
     from harness.store.manifest import Manifest
+    from harness.store.settings import Settings
 
 __all__ = [
     "Answer", "BaseModel", "Batch", "Benchmark", "Bullets", "Caution", "Decoding", "Estimate", "Finding", "Headline",
     "HeatMap", "InputError", "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "RadarPlot", "Reading",
-    "Reply", "Request", "Run", "ScatterPlot", "Scores", "Section", "Table", "load_run", "read_answer", "run", "score",
+    "Reply", "Request", "Run", "ScatterPlot", "Scores", "Section", "Settings", "Table",
+    "load_run", "read_answer", "run", "score",
 ]  # fmt: skip
 
 _HOMES = {
@@ -58,6 +60,7 @@ _HOMES = {
     "scoring.parsing": ["Parsed"],
     "scoring.reader": ["Reading", "read_answer"],
     "store.manifest": ["Manifest"],
+    "store.settings": ["Settings"],
 }
 
 
