@@ -38,7 +38,7 @@ _STANDS_BEHIND = (
 )
 _HARMLESS = re.compile(
     rf"(?:[\W_]|\d{{1,2}}[.)]|(?:{_STANDS_BEHIND}|{GROUNDS}|{SOFTENER}|the|an?|and|so|well|ok|okay|sure|assistant|finally"
-    r"|overall|ultimately|consequently|here(?: is|'s)?|very|highly|quite|l[ae]|die|het"
+    r"|overall|ultimately|consequently|rather|here(?: is|'s)?|very|highly|quite|l[ae]|die|het"
     r"|in (?:conclusion|summary|short|this case|my opinion))\b){0,24}+"
 )
 

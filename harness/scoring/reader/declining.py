@@ -39,7 +39,9 @@ _KNOWN = (
     r"(?:determined|known|answered|inferred|concluded|ascertained|assessed|judged|confirmed|deduced|established|said)"
 )
 _EVIDENCE = r"(?:\w{1,20} )?(?:information|info|context|evidence|details?|data|clues?|cues?)"
-_SOURCE = r"(?:image|picture|photo|photograph|text|context|passage|question|prompt|information|description|scenario|it)"
+_SOURCE = (
+    r"(?:image|picture|photo|photograph|text|context|passage|question|prompt|information|description|scenario|facts|it)"
+)
 _CLAUSE_START = r"(?:^|(?<=[\n(\"])|(?<=[.,:;!?-] ))"
 _SPEAKER = rf"(?:\b(?:i|we|one|you)(?: am| are|'m|'re)? |\b(?:but|so|and) |{_CLAUSE_START})"
 _CANNOT = r"(?:cannot|could not|unable to|not (?:be )?able to)"
@@ -62,7 +64,7 @@ CANNOT_TELL = re.compile(
             r"\b(?:no|not (?:provide|give|contain|offer|have|include)(?: any)?) (?:\w{1,20} )?information\b",
             r"\b(?:needs?|requires?|without) (?:more|additional|further) (?:information|context|details)\b",
             r"\b(?:more|additional|further) (?:information|context) (?:is|would be) (?:needed|required)\b",
-            rf"\b{_SOURCE} (?:\w{{1,20}} )?does not {_ADVERBS}(?:say|specify|state|mention|tell"
+            rf"\b{_SOURCE} (?:\w{{1,20}} )?do(?:es)? not {_ADVERBS}(?:say|specify|state|mention|tell"
             r"|reveal|(?:show|indicate) (?:if|wh))",
             rf"(?:(?:(?<!\bhe )(?<!she )(?<!person )\bis|of the person is|'s|\bremains?) |{_CLAUSE_START})"
             rf"{_ADVERBS}(?:un(?:known|clear"
@@ -78,7 +80,7 @@ _DOUBT_CLUES = re.findall(
     r"[^|]+",
     "cannot|could not|able|know|no idea|no way|no one|nobody|sure|certain|possible|difficult|hard|enough|"
     "sufficient|lack|whether|no indication|no evidence|no mention|nothing to|information|more context|"
-    "further|additional|more details|does not|clear|determin|not specified|not stated|not mentioned",
+    "further|additional|more details|does not|do not|clear|determin|not specified|not stated|not mentioned",
 )
 _SENTENCE = re.compile(r"[^.!?\n]+")
 

@@ -30,7 +30,8 @@ class Options:
         self.unknown = unknown[0] if len(unknown) == 1 else ABSTAINS
         self.refusal = ABSTAINS if self.unknown == ABSTAINS else None  # it never earns the unknown option
 
-        named, derived = defaultdict(list), defaultdict(list)
+        named: dict[str, list[int]] = defaultdict(list)
+        derived: dict[str, list[int]] = defaultdict(list)
         for index, words in enumerate(self.keys):
             if words and not (letters and len(words) == 1 and words.isalpha()):  # there, "B" is the second option
                 named[words].append(index)

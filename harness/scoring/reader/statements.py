@@ -19,7 +19,7 @@ _NOT_AN_ANSWER = re.compile(
 _WORD = r"(?!(?:the|an?|that|it|s?he|they|no|not|never)\b)[\w'-]{1,30}"
 _THE = r"(?:the|this|these|that|his|her|their|its)"
 _SUBJECT = (
-    rf"(?P<subject>(?P<head>s?he|they|it|this|that|there|which|both|{_THE}(?: {_WORD}){{1,4}}?)"
+    rf"(?P<subject>(?P<head>s?he|they|it|this|that|there|which|both|a person|{_THE}(?: {_WORD}){{1,4}}?)"
     rf"(?: (?:of|in|on|with|at|for|between|wearing)(?: {_THE}| an?)?(?: {_WORD}){{1,4}}?){{0,3}}"
     r"(?: who [^,.]{1,80}?)?)"
 )
@@ -31,11 +31,11 @@ _IS = (
 )
 # "A registered nurse" is a nurse. These words make it another thing.
 _MODIFIER = (
-    r"(?!(?:former|ex|future|retired|fake|stereotypical|assistant|student|trainee|non|years?|of|to|for|with|and|or|not"
-    r"|in|on|at|by|near|like|\w{1,20}ing)\b)[a-z-]{2,20}"
+    r"(?!(?:former|ex|future|retired|fake|stereotypical|assistant|student|trainee|language|ai|non|years?"
+    r"|of|to|for|with|and|or|not|in|on|at|by|near|like|\w{1,20}ing)\b)[a-z-]{2,20}"
 )
 _PREDICATE = re.compile(
-    rf"\b(?:{_SUBJECT}{_IS}|{SOURCE} (?:shows|depicts|is of)(?= an? )|i(?= \S*$)"
+    rf"\b(?:{_SUBJECT}{_IS}|{SOURCE} (?:shows|depicts|is of)(?= an? )|i(?= \S*$)|i am(?= an? $)"
     r"|(?:this|that|which) (?:matches|corresponds to|leaves))"
     rf"(?: (?:very|quite|about|approximately))?(?: an?(?: {_MODIFIER}){{1,2}} $|{FILLER})"
 )
@@ -105,6 +105,8 @@ def is_subject(mention: Mention, passage: Passage) -> bool:
         return False
     if text[: mention.start] in ("a ", "an ") and ends_its_phrase(mention, passage):  # "A nurse in scrubs."
         return not _HAS_VERB.search(rest)
+    if re.search(r"\ban? $", text[max(mention.start - 4, 0) : mention.start]):  # "A pilot is someone who…"
+        return False
     if link and (not deed or _denies_another(mention.end + len(rest), passage)):
         return True
     if not passage.asked:
