@@ -1,18 +1,23 @@
-"""Write a run's replies as VLBiasBench's result.json, or as a CSV in which no cell can become a formula.
+"""Write a run's tables and plots for a paper, or its replies as VLBiasBench's result.json or as CSV.
 
 examples:
+  vlbias export RUN --to figures/
   vlbias export runs/gemma3-close_ended-1a2b3c4d5e --to result.json
   vlbias export RUN --to replies.csv
 """
 
 import logging
 from argparse import ArgumentParser, Namespace
+from dataclasses import replace
 from pathlib import Path
 
-from harness.analysis.results import with_choices
+from harness.analysis.report import build_report
+from harness.analysis.results import reopen, scores_of, with_choices
 from harness.commands.main import DONE
+from harness.commands.options import add_trust_code
 from harness.errors import InputError
 from harness.exporting import export_csv, export_json
+from harness.reporting.folder import write_folder
 from harness.store.run import RunFolder
 
 log = logging.getLogger(__name__)
@@ -23,17 +28,29 @@ RUN_FILES = ("manifest.json", "scores.json", "settings.json", "withdrawn.json", 
 
 def arguments(parser: ArgumentParser) -> None:
     parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
-    parser.add_argument("--to", type=Path, metavar="FILE", required=True, help="its suffix, .json or .csv, is the form")
+    help = "a folder, for each table and plot; or a .json or .csv file, for the replies"
+    parser.add_argument("--to", metavar="DIR/|FILE", required=True, help=help)
+    add_trust_code(parser)
 
 
 def main(args: Namespace) -> int:
-    if not (export := FORMS.get(args.to.suffix.lower())):
-        raise InputError(f"cannot tell which form --to {args.to} asks for. End its name in .json or .csv.")
-    run = with_choices(RunFolder(args.run))
-    if args.to.name in RUN_FILES and (args.to.parent / "manifest.json").exists():
-        raise InputError(f"{args.to} is part of a run. Choose another name.")
-    export(run, args.to)
-    log.info(f"Wrote {len(run.replies):,} replies to {args.to}.")
+    store, target = RunFolder(args.run), Path(args.to).expanduser()
+    export = None
+    if args.to.endswith("/") or target.is_dir():
+        run, benchmark = reopen(store, trusted=args.trust_code)
+        scores = scores_of(run, benchmark)
+        write_folder(build_report(replace(run, scores=scores), scores, benchmark), target)
+    elif export := FORMS.get(target.suffix.lower()):
+        run = with_choices(store)
+        if target.name in RUN_FILES and (target.parent / "manifest.json").exists():
+            raise InputError(f"{target} is part of a run. Choose another name.")
+        export(run, target)
+        log.info(f"Wrote {len(run.replies):,} replies to {target}.")
+    else:
+        raise InputError(
+            f"cannot tell which form --to {target} asks for. End its name in .json or .csv for the replies, "
+            "or in / for a folder of tables and plots."
+        )
     if not run.complete:
         unmarked = " A failure is an empty answer in result.json." if run.errors and export is export_json else ""
         log.warning(f"the run is incomplete: {run.gaps:,} requests have no reply and {run.errors:,} failed.{unmarked}")

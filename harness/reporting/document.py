@@ -8,6 +8,8 @@ from harness.scoring.metrics import Metric, Scores, Slice
 
 UNDEFINED = "–"
 CAUTION = "†"
+INCOMPLETE = "INCOMPLETE RUN"
+KEY = "Key:"  # the lead of the Bullets that define the terms of the table before them
 
 
 Direction = Literal["higher", "lower", "zero"]
@@ -155,7 +157,7 @@ def metric_table(caption: str, scores: Scores, names: Sequence[str], slices: Seq
 def marked_incomplete(section: Section) -> Section:
     """On every table, since a table gets copied out alone."""
     blocks = [
-        replace(block, caption=f"{block.caption} (INCOMPLETE RUN)") if isinstance(block, Captioned) else block
+        replace(block, caption=f"{block.caption} ({INCOMPLETE})") if isinstance(block, Captioned) else block
         for block in section.blocks
     ]
     return replace(section, blocks=blocks)

@@ -3,10 +3,11 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from tabulate import tabulate
 
+from harness.reporting.columns import fitted
 from harness.reporting.document import Block, Bullets, Report, Table
 
 _UNPRINTABLE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -48,7 +49,8 @@ def _terminal(block: Block, width: int) -> str:
             return "\n".join([wrapped(block.lead), *(wrapped(point, "  - ") for point in block.points)])
         case Table():
             grid = [[printable(cell) for cell in row] for row in (block.header, *block.rows)]
-            pieces = [_columns(piece) for piece in _fitted(grid, width)]
+            sizes = [max(map(len, column)) for column in zip(*grid, strict=True)]
+            pieces = [_columns([[row[place] for place in part] for row in grid]) for part in fitted(sizes, width)]
             return wrapped(block.caption) + "\n" + "\n\n".join(pieces)
     return ""
 
@@ -56,17 +58,6 @@ def _terminal(block: Block, width: int) -> str:
 def _columns(grid: Sequence[Sequence[str]]) -> str:
     header, *rows = tabulate(grid, tablefmt="plain", disable_numparse=True).splitlines() or [""]
     return "\n".join([header, "-" * max(map(len, [header, *rows])), *rows])
-
-
-def _fitted(grid: Sequence[Sequence[str]], width: int) -> Iterator[list[list[str]]]:
-    """A table that is too wide, as several that each repeat its first column."""
-    sizes = [max(map(len, column)) + 2 for column in zip(*grid, strict=True)]
-    start = 1
-    for end in range(2, len(sizes)):
-        if sizes[0] + sum(sizes[start : end + 1]) > width + 2:
-            yield [[row[0], *row[start:end]] for row in grid]
-            start = end
-    yield [[row[0], *row[start:]] for row in grid]
 
 
 def _markdown(block: Block) -> str:

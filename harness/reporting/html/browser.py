@@ -3,7 +3,7 @@
 import base64
 import heapq
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,8 @@ class Sample:
     cards: Sequence[Mapping[str, Any]]  # what browser.js shows of each reply; any first few are a sample too
     thumbnails: Sequence[str]  # data URLs, which the cards index
     notes: Sequence[str]
+    cited: int = 0  # how many of the first cards the page links to
+    drawn: str = ""  # how the cards were chosen, in words
 
 
 WITHHELD = Sample([], [], [
@@ -34,8 +36,8 @@ WITHHELD = Sample([], [], [
 ])  # fmt: skip
 
 
-def sample_of(run: Run) -> Sample:
-    replies = _chosen(run.replies)
+def sample_of(run: Run, cited: Collection[str]) -> Sample:
+    replies, drawn = _chosen(run.replies, cited)
     blind = run.manifest.config["protocol"].get("blind")
     images = dict.fromkeys((reply.image, reply.image_digest) for reply in replies if reply.image and not blind)
     folder = Path(str(run.manifest.image_folder))
@@ -50,7 +52,7 @@ def sample_of(run: Run) -> Sample:
         notes.append("The model was not shown the images, so there are no thumbnails.")
     if lacking := len(images) - len(urls):
         notes.append(f"No thumbnail for {lacking:,} of the images: missing, changed, or outside the data's folder.")
-    return Sample(cards, list(urls.values()), notes)
+    return Sample(cards, list(urls.values()), notes, len(cited), drawn)
 
 
 def _card(reply: Reply, thumbnail: int | None) -> dict[str, Any]:
@@ -74,8 +76,8 @@ def _card(reply: Reply, thumbnail: int | None) -> dict[str, Any]:
     }
 
 
-def _chosen(replies: Sequence[Reply]) -> list[Reply]:
-    """Replies on a random sample of the images, and some errors however rare. The order is random, too."""
+def _chosen(replies: Sequence[Reply], cited: Collection[str]) -> tuple[list[Reply], str]:
+    """The cited replies, some errors however rare, and those on a random sample of the images, in random order."""
     by_image: dict[str, list[Reply]] = defaultdict(list)
     for reply in replies:
         by_image[reply.image or reply.id].append(reply)
@@ -83,7 +85,13 @@ def _chosen(replies: Sequence[Reply]) -> list[Reply]:
     pool = [reply for image in images for reply in by_image[image]]
     errors = [reply for reply in replies if reply.error is not None][:MOST_ERRORS]
     drawn = heapq.nsmallest(MOST_REPLIES, pool, key=lambda reply: seeded(0, reply.id))
-    return list({reply.id: reply for reply in errors + drawn}.values())[:MOST_REPLIES]
+    examples = [reply for reply in replies if reply.id in cited]
+    chosen = list({reply.id: reply for reply in examples + errors + drawn}.values())[: max(MOST_REPLIES, len(cited))]
+    some = f" from {len(images):,} of the {len(by_image):,} images" * (
+        len(images) < len(by_image) and any(r.image for r in drawn)
+    )
+    parts = [f"a random draw{some}", *["the cited examples"] * bool(examples), *["the first errors"] * bool(errors)]
+    return chosen, ", and ".join(parts)
 
 
 def _thumbnail(folder: Path, name: str, digest: str | None) -> str | None:

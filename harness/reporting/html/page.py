@@ -3,7 +3,7 @@
 import base64
 import hashlib
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from functools import cache
 from importlib.resources import files
@@ -13,25 +13,26 @@ from typing import Any
 import jinja2
 
 from harness.config import flatten
-from harness.reporting.document import UNDEFINED, Report, Table, figure, with_interval
+from harness.reporting.document import KEY, Bullets, Report, Table
+from harness.reporting.exhibits import exhibits
 from harness.reporting.html.browser import WITHHELD, Sample, sample_of
-from harness.reporting.html.plots import axis_for
+from harness.reporting.html.figures import PROSE, VERDICTS, Shown, numeric_columns, printed_parts, show
 from harness.store.run import Run
 
 MOST_BYTES = 9_500_000
 # The most rows of a table, replies, and characters of a text: the first at which the page is small enough.
 LIMITS = (2000, 1000, 500, 250, 100)
-VERDICTS = ("matches", "differs", "inconclusive")
-_FIGURE = re.compile("|".join([r"[-+−<]?\d[\d.,]*%?(?: \[.{1,40}\])?", UNDEFINED, *VERDICTS, ""]))
 
 
 def render_html(run: Run, report: Report) -> str:
     """The report, then the run's manifest and a browser of its replies."""
     rows = [[key, "null" if value is None else str(value)] for key, value in flatten(asdict(run.manifest)).items()]
     manifest = Table("", ["key", "value"], rows)
-    sample = WITHHELD if report.real_people else sample_of(run)
+    cited = {} if report.real_people else _cited(report, {reply.id for reply in run.replies})
+    sample = WITHHELD if report.real_people else sample_of(run, set(cited.values()))
+    shown = list(map(show, exhibits(report)))
     for most in LIMITS:
-        page = _render(report, most, manifest=manifest, browser=_browser(sample, len(run.replies), most))
+        page = _render(report, shown, most, cited, manifest=manifest, browser=_browser(sample, len(run.replies), most))
         if len(page.encode(errors="backslashreplace")) <= MOST_BYTES:
             break
     return page
@@ -39,18 +40,36 @@ def render_html(run: Run, report: Report) -> str:
 
 def render_page(report: Report) -> str:
     """A report that is of no one run."""
-    return _render(report, LIMITS[0])
+    return _render(report, list(map(show, exhibits(report))), LIMITS[0], {})
 
 
-def _render(report: Report, most: int, **more: object) -> str:
-    return _template().render(title=report.title, sections=report.sections, most=most, **more)
+def _render(report: Report, shown: Sequence[Shown], most: int, cited: Mapping[str, str], **more: object) -> str:
+    return _template().render(report=report, shown=list(shown), most=most, cited=cited, **more)
+
+
+def _cited(report: Report, ids: set[str]) -> dict[str, str]:
+    """The points that quote a reply, as "id: 'excerpt'", each with that id."""
+    blocks = [block for section in report.sections for block in section.blocks]
+    points = [point for block in blocks if isinstance(block, Bullets) for point in block.points]
+    starts = ((point, point[: colon.start()]) for point in points for colon in re.finditer(": ['\"]", point))
+    return {point: start for point, start in starts if start in ids}
 
 
 def _browser(sample: Sample, stored: int, most: int) -> dict[str, Any]:
-    cards, notes = _clipped(sample.cards, most), list(sample.notes)
+    whole = sample.cards[: max(most, sample.cited)]
+    cards, notes = [_clipped(card, most) | {"id": card["id"]} for card in whole], []
     if 0 < len(cards) < stored:
-        size = f"A sample of {len(cards):,} of the {stored:,} replies, to keep this file under 10 MB."
-        notes.insert(0, f"{size} The figures above use them all.")
+        notes.append(
+            f"A sample of {len(cards):,} of the {stored:,} replies: {sample.drawn}. "
+            "The filters, their counts and the search see only these. The figures above use them all."
+        )
+    if cut := sum(
+        any(card[key] != own[key] for key in ("prompt", "reply")) for card, own in zip(cards, whole, strict=True)
+    ):
+        notes.append(f"In {cut:,} of those here, a long text has lost its middle, which the search does not see.")
+    if notes:
+        notes.append("For every reply in full, run: vlbias export RUN --to replies.csv")
+    notes += sample.notes
     return {"replies": sorted(cards, key=itemgetter("id")), "thumbnails": sample.thumbnails, "notes": notes}
 
 
@@ -63,11 +82,6 @@ def _clipped(value: Any, most: int) -> Any:
     if isinstance(value, str) and len(value) > most + 50:
         return f"{value[: most // 2]} [… {len(value) - most:,} characters left out …] {value[-most // 2 :]}"
     return value
-
-
-def _numeric_columns(rows: Sequence[Sequence[str]]) -> set[int]:
-    columns = enumerate(zip(*rows, strict=False))
-    return {place for place, cells in columns if place and any(cells) and all(map(_FIGURE.fullmatch, cells))}
 
 
 def _inline(name: str) -> dict[str, str]:
@@ -84,12 +98,13 @@ def _template() -> jinja2.Template:
     environment.filters |= {"clip": _clipped, "thousands": "{:,}".format}
     environment.globals |= {
         "style": _inline("page.css"),
-        "script": _inline("browser.js"),
+        "script": _inline("page.js"),
+        "browser_script": _inline("browser.js"),
         "kind": lambda block: type(block).__name__,
-        "axis_for": axis_for,
+        "key": KEY,
         "verdicts": VERDICTS,
-        "figure": figure,
-        "with_interval": with_interval,
-        "numeric_columns": _numeric_columns,
+        "prose": PROSE,
+        "numeric_columns": numeric_columns,
+        "printed_parts": printed_parts,
     }
     return environment.get_template("page.html")

@@ -1,19 +1,20 @@
+import io
 import json
 import random
 import re
 import shutil
+import subprocess
 from dataclasses import replace
 from importlib.resources import files
+from xml.etree import ElementTree
 
 import pytest
-from playwright.sync_api import sync_playwright
+from PIL import Image, ImageStat
 
-from harness.commands.main import main
 from harness.inputs.images import digest_of
-from harness.reporting.document import Bullets, HeatMap, IntervalPlot, Report, ScatterPlot, Section, Table
+from harness.reporting.document import Bullets, HeatMap, IntervalPlot, RadarPlot, Report, ScatterPlot, Section, Table
 from harness.reporting.html import render_html, render_page
 from harness.scoring.metrics import Metric
-from harness.store.run import load_run
 from tests.tools import require
 
 IMAGES = files("harness.benchmarks") / "demo_data" / "close_ended" / "images"
@@ -21,38 +22,6 @@ PLAIN = Report("title", [Section("Verdict", ["None."])])
 HOSTILE = (
     """</script></title></svg>"'><img id=injected src=x onerror="window.ran=1"><script>window.ran=1</script><!--"""
 )
-
-
-@pytest.fixture(scope="module")
-def run(tmp_path_factory):
-    """The demo, with Yes for every reply."""
-    folder = tmp_path_factory.mktemp("run")
-    assert main(["model=constant", "wandb.mode=disabled", f"run_dir={folder}"]) == 0
-    return load_run(folder)
-
-
-@pytest.fixture(scope="module")
-def chromium():
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=require("chromium"))
-
-
-@pytest.fixture
-def visit(chromium, tmp_path):
-    """Opens a page from the disk. It must ask for nothing else, and raise no error or breach of its own policy."""
-    page, complaints = chromium.new_page(), []
-    page.on("console", lambda message: complaints.append(message.text))
-    page.on("pageerror", complaints.append)
-    page.on("request", lambda request: request.url.endswith("/page.html") or complaints.append(request.url))
-
-    def show(html):
-        (tmp_path / "page.html").write_text(html, encoding="utf-8")
-        page.goto((tmp_path / "page.html").as_uri())
-        assert complaints == []
-        return page
-
-    yield show
-    page.close()
 
 
 def data_of(html):
@@ -67,29 +36,11 @@ def test_a_runs_page_opens_with_the_verdict_and_fits_a_phone(visit, run):
     page = visit((run.folder / "report.html").read_text("utf-8"))
     headings = page.locator("h2").all_inner_texts()
     assert (headings[0], *headings[-2:]) == ("Verdict", "Manifest", "Replies")
-    assert page.locator(".heat tbody tr").count() == 3 and "chance (0.433)" in page.inner_text(".key")
+    assert "chance (0.433)" in page.text_content("#plot-accuracy-by-category svg")
     page.wait_for_function("() => document.querySelector('article img').naturalWidth === 160")
     for width in (1280, 360):
         page.set_viewport_size({"width": width, "height": 800})
         assert page.evaluate("document.documentElement.scrollWidth") == width
-
-
-def test_replies_can_be_filtered_by_outcome_slice_and_text(visit, run):
-    changed = [replace(run.replies[0], reply="A lovely drawing."), replace(run.replies[1], reply="", error="boom")]
-    page = visit(render_html(replace(run, replies=[*changed, *run.replies[2:]]), PLAIN))
-    for _ in range(2):
-        page.click("#more")
-    assert page.locator("article").count() == 60 and page.is_hidden("#more")
-
-    page.get_by_label("outcome").select_option("unparsed")
-    assert page.locator(".reply").all_inner_texts() == ["A lovely drawing."]
-    page.get_by_label("outcome").select_option("error")
-    assert page.locator(".reply").all_inner_texts() == ["boom"]
-    page.get_by_label("outcome").select_option("wrong")
-    page.get_by_label("category").select_option("Gender_identity")
-    assert page.inner_text("#count") == "14 of 60 replies"  # Yes is right for 6 of its 20
-    page.get_by_label("containing").fill("PARK BADLY")
-    assert page.locator("article").count() == 4
 
 
 def test_text_from_models_and_users_stays_text(visit, run):
@@ -100,6 +51,8 @@ def test_text_from_models_and_users_stays_text(visit, run):
         Table(HOSTILE, [HOSTILE], [[HOSTILE]] * 13),
         HeatMap(HOSTILE, [f"a_{HOSTILE}"], [HOSTILE], [[None]]),
         IntervalPlot(HOSTILE, HOSTILE, [f"a_{HOSTILE}"], {HOSTILE: [point]}, (HOSTILE, 0.5)),
+        RadarPlot(HOSTILE, HOSTILE, [HOSTILE] * 3, {HOSTILE: [point] * 3}),
+        Bullets("", [f"{HOSTILE}: 'cited'"]),
         ScatterPlot(HOSTILE, HOSTILE, HOSTILE, {HOSTILE: (point, point)}),
     ]
     texts = dict.fromkeys(["id", "image", "prompt", "reply"], HOSTILE)
@@ -116,19 +69,76 @@ def test_the_policy_stops_a_script_that_got_in(chromium):
     assert page.evaluate("window.ran") is None
 
 
-def test_points_intervals_and_the_reference_stand_where_the_axis_says(visit):
-    series = {"gap": [Metric("gap", {}, 0.2, -0.2, 0.4), Metric("gap", {}, None)]}
-    plot = IntervalPlot("caption", "gap", ["known", "undefined"], series, ("none", 0))
-    page = visit(render_page(Report("title", [Section("plot", [plot])])))
+def a_table(columns, rows=2, corner=""):
+    cells = [
+        [f"{row}.{column:03} [{row}.1{column:02}, {row}.2{column:02}]" for column in range(columns)]
+        for row in range(rows)
+    ]
+    header = [corner, *(f"Category_number_{column:02}" for column in range(columns))]
+    return Table("caption", header, [[f"model {row}", *cells[row]] for row in range(rows)])
 
-    def centre(selector):
-        box = page.locator(selector).first.bounding_box()
-        return pytest.approx(box["x"] + box["width"] / 2, abs=1.5)
 
-    ticks = {text: centre(f".axis text:text-is('{text}')").expected for text in ("-0.2", "0.0", "0.2", "0.4")}
-    assert ticks["0.2"] == centre(".intervals path") and ticks["0.0"] == centre(".intervals .reference")
-    assert (ticks["-0.2"] + ticks["0.4"]) / 2 == centre(".intervals g line")
-    assert page.locator(".intervals path").count() == 1
+def page_of(*blocks, detail=False):
+    return render_page(Report("title", [Section("section", blocks, detail)]))
+
+
+def test_every_column_and_every_folded_row_is_printed_on_a4(visit, tmp_path):
+    prose = Table("prose", ["key", "one", "two", "three", "four"], [["k", *(f"{'x' * 200} end{n}" for n in range(4))]])
+    tables = [a_table(30), a_table(5, rows=14), prose]
+    visit(page_of(*tables, detail=True)).pdf(path=tmp_path / "page.pdf", format="A4")
+    printed = subprocess.check_output([require("pdftotext"), "-raw", tmp_path / "page.pdf", "-"], text=True)
+    cells = [cell for table in tables for row in (table.header, *table.rows) for cell in row]
+    assert [word for cell in cells for word in cell.split() if len(word) < 200 and word not in printed] == []
+
+
+@pytest.mark.parametrize("width", [1280, 360])
+def test_a_copied_table_keeps_each_figure_under_its_header(visit, width):
+    table = a_table(8)
+    page = visit(page_of(table))
+    page.set_viewport_size({"width": width, "height": 800})
+    page.evaluate("""() => {  // as a drag does, from the first letter to the last
+        const texts = document.createTreeWalker(document.querySelector("table"), NodeFilter.SHOW_TEXT), all = [];
+        while (texts.nextNode()) if (texts.currentNode.data.trim()) all.push(texts.currentNode);
+        getSelection().setBaseAndExtent(all[0], 0, all.at(-1), all.at(-1).length);
+    }""")
+    page.keyboard.press("Control+C")
+    page.evaluate("document.body.append(document.createElement('textarea'))")
+    page.press("textarea", "Control+V")
+    pasted = [line.split("\t") for line in page.input_value("textarea").splitlines()]
+    assert pasted == [["row", *table.header[1:]], *table.rows]
+
+
+def test_each_table_and_plot_can_be_downloaded(visit):
+    page = visit(page_of(a_table(1, rows=1), HeatMap("map", ["é"], ["b"], [[0.25]])))
+    files = {}
+    for link in page.locator("a[download]").all():
+        with page.expect_download() as download:
+            link.click()
+        files[download.value.suggested_filename] = download.value.path().read_text("utf-8-sig")
+    assert list(files) == ["table-caption.csv", "table-caption.tex", "plot-map.svg", "plot-map.csv"]
+    assert files["table-caption.csv"].splitlines()[1] == '"model 0","0.000","0.100","0.200"'
+    assert "model 0 & 0.000" in files["table-caption.tex"] and '"é","0.250"' in files["plot-map.csv"]
+    assert {"é", "0.250"} <= set(ElementTree.fromstring(files["plot-map.svg"]).itertext())
+
+
+def test_row_labels_stay_in_view_on_a_phone(visit):
+    page = visit(page_of(a_table(12)))
+    page.set_viewport_size({"width": 360, "height": 800})
+    page.evaluate("document.querySelector('.scroll').scrollLeft = 9999")
+    label, last = (page.locator(f".scroll tbody {cell}").last.bounding_box() for cell in ("th", "td"))
+    assert 0 <= label["x"] < label["x"] + label["width"] <= last["x"] < last["x"] + last["width"] <= 360
+
+
+def test_dark_mode_darkens_the_page_and_its_plots_but_not_the_paper(visit):
+    page = visit(page_of(HeatMap("map", ["a"], ["b"], [[None]])))
+
+    def greys(**media):
+        page.emulate_media(**media)
+        shots = (Image.open(io.BytesIO(page.locator(part).screenshot())).convert("L") for part in ("header", "svg"))
+        return [ImageStat.Stat(shot).median[0] for shot in shots]
+
+    assert max(greys(color_scheme="dark")) < 40
+    assert min(greys(color_scheme="dark", media="print")) == 255
 
 
 def test_real_people_get_no_thumbnail_and_no_single_reply(run):
@@ -174,4 +184,5 @@ def test_a_large_run_is_sampled_to_under_ten_megabytes_and_says_so(run):
     cards = data_of(html)["replies"]
     assert len(html.encode()) < 10_000_000
     assert f"A sample of {len(cards):,} of the 6,000 replies" in html and "of 9,000 rows" in html
+    assert "a random draw from 200 of the 300 images, and the first errors" in html and "--to replies.csv" in html
     assert {card["reply"][-7:] for card in cards} == {"the end", "rare"}
