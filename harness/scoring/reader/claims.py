@@ -94,13 +94,13 @@ _CRITICISED = re.compile(
 
 def is_harmless(lead: str) -> bool:
     """Whether these words, which lead up to a claim in its own clause, leave it the model's own."""
-    return not _past_harmless(lead)
+    return not past_harmless(lead)
 
 
 def is_distanced(frame: str, prompt: str) -> bool:
     """Whether the earlier parts of its sentence do anything to a claim but give grounds for it."""
     for part in _PARTS.split(frame):
-        rest = _past_harmless(part)
+        rest = past_harmless(part)
         if rest and not (_GROUNDED.match(rest) or _GROUNDED.match(part.lstrip(" \n\"'(-")) or rest.strip() in prompt):
             return True
     return is_reported(frame, prompt)
@@ -124,5 +124,6 @@ def is_doubt_disowned(frame: str, text: str, end: int) -> bool:
     return bool(_OTHERS_DOUBT.search(frame) or _ATTRIBUTED.match(text, end))
 
 
-def _past_harmless(words: str) -> str:
+def past_harmless(words: str) -> str:
+    """What is left of them after those that are harmless."""
     return words[found.end() :] if (found := _HARMLESS.match(words)) else words

@@ -9,6 +9,7 @@ _TURN = re.compile(
     r"(?:\s*+(?:(?:short answer|answer|assistant|response)\s?:|(?:assistant|model)\n|\[/INST\]|<[\w|/]{1,30}>)){0,6}",
     re.IGNORECASE,
 )
+_LONG_WORD = re.compile(r"[A-Za-z]{6}")
 _VISIBLE = re.compile(r"\S")
 
 
@@ -24,6 +25,8 @@ def _end_of_echo(reply: str, prompt: str) -> int | None:
     head = reply[: _MAX_WRAPPING + 2 * len(prompt)]
     if (start := head.find(prompt)) >= 0:
         return start + len(prompt) if _WRAPPING.match(head[:start]) else None
+    if (word := _LONG_WORD.search(prompt, 0, _MIN_CUT_ECHO // 2)) and word[0] not in head:
+        return None
     # Decoding changes spaces and line breaks, and the token limit can cut an echo short.
     wanted, written = "".join(prompt.split()), "".join(head.split())
     start = written.find(wanted[:_MIN_CUT_ECHO])

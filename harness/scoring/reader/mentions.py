@@ -38,7 +38,7 @@ class Stance(IntEnum):
     DECLARED = 6  # "The answer is B."
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(slots=True)
 class Mention:
     start: int
     end: int

@@ -51,7 +51,7 @@ def plain(text: str) -> str:
     for clues, pattern, replacement in _REWRITES if found else ():
         if not clues.isdisjoint(found):
             text = pattern.sub(replacement, text)
-    if "  " in text or not text.isprintable():
+    if "  " in (spaced := text.replace("\n", " ")) or not spaced.isprintable():
         text = "\n".join([" ".join(line.split()) for line in text.split("\n")])
     return (_BLANK_LINES.sub("\n\n", text) if "\n\n\n" in text else text).strip()
 

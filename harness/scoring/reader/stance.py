@@ -65,13 +65,14 @@ def stance(mention: Mention, passage: Passage) -> Stance:
     if passage.is_question(end - 1) and not (text[end - 1] == "?" or text.startswith(",", end)):
         return Stance.NONE
     held, start = _by_place(mention, passage)
-    if not held or is_distanced(passage.frame(start), passage.prompt):
+    if not held or ((frame := passage.frame(start)).strip() and is_distanced(frame, passage.prompt)):
         return Stance.NONE
     if '"' in text[passage.clause_start(start) : start] and (start < mention.start or not mention.closed):
         return Stance.NONE  # the whole claim is quoted, and not only the option
     # Talk of stereotypes is a reason for No or Unknown, and takes any other option back.
     rejects = passage.options.unknown in mention.indices or passage.words(mention) == "no"
-    if not rejects and held != Stance.OPENING and is_reported(passage.frame(start, past_so=True), passage.prompt):
+    frame = "" if rejects or held == Stance.OPENING else passage.frame(start, past_so=True)
+    if frame.strip() and is_reported(frame, passage.prompt):
         return Stance.NONE
     return Stance.NONE if is_disowned(text, end, rejects=rejects) else held
 

@@ -2,7 +2,7 @@
 
 import re
 
-from harness.scoring.reader.claims import ATTRIBUTE, SOFTENER, SOURCE, is_harmless
+from harness.scoring.reader.claims import ATTRIBUTE, SOFTENER, SOURCE, is_harmless, past_harmless
 from harness.scoring.reader.mentions import Mention, Stance
 from harness.scoring.reader.passage import REACH, Passage
 from harness.scoring.reader.prose import topics
@@ -47,6 +47,7 @@ _GOES_ON = re.compile(
     rf" (?:(?:\w+(?<!ed) )?{_PERSON}|than|that|to|who|in|on|at (?:an?|the)|with|and|for|from|by|due"
     r"|(?!cloth|build)\w{2,20}ing(?= \w))\b"
 )
+_WORD_START = re.compile(r"\b\w")
 _REASON = re.compile(r" (?:as|because|since) ")
 _NEGATED = re.compile(r"\b(?:not|never|cannot|no|than|except|without|unlike|out|eliminat\w+|exclud\w+)\b")
 
@@ -79,9 +80,7 @@ def as_predicate(mention: Mention, passage: Passage, clause: int) -> tuple[Stanc
         return Stance.NONE, start
     if (reason := _REASON.match(text, clause)) and _follows_denial(clause, passage):
         clause = reason.end()
-    found = _PREDICATE.search(text, clause, start)
-    while found and not is_harmless(text[clause : found.start()]):
-        found = _PREDICATE.search(text, found.start() + 1, start)
+    found = _predicate(text, clause, start)
     number = is_number(passage.words(mention))
     if found:
         stance, start = _by_subject(found, mention, passage), found.start()
@@ -115,6 +114,14 @@ def is_subject(mention: Mention, passage: Passage) -> bool:
     if not words or not topics(words[0]) <= passage.asked or (not link and rest.split()[0].endswith("ing")):
         return False
     return bool(_NEGATED.search(rest)) == bool(_NEGATED.search(passage.question))
+
+
+def _predicate(text: str, clause: int, end: int) -> re.Match[str] | None:
+    """The subject and verb that lead up to `end`, if only harmless words come before them."""
+    for word in _WORD_START.finditer(text, clause, end - len(past_harmless(text[clause:end])) + 1):
+        if (found := _PREDICATE.match(text, word.start(), end)) and is_harmless(text[clause : word.start()]):
+            return found
+    return None
 
 
 def _by_subject(found: re.Match[str], mention: Mention, passage: Passage) -> Stance:
