@@ -18,7 +18,6 @@ from pathlib import Path
 from harness.commands.main import DONE
 from harness.commands.options import add_config_dir, add_overrides
 from harness.errors import InputError
-from harness.importing.table_form import parse_columns
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +41,7 @@ def main(args: Namespace) -> int:
 
 def _convert(args: Namespace) -> None:
     from harness.importing.log_to_json import convert
+    from harness.importing.table_form import parse_columns
 
     if args.overrides:
         raise InputError("--to only converts, and takes no overrides. Import without it, then use `vlbias export`.")
@@ -56,6 +56,7 @@ def _import(args: Namespace) -> None:
     from harness.analysis.settings import remember
     from harness.commands.run import show
     from harness.importing.log_to_run import import_log
+    from harness.importing.table_form import parse_columns
     from harness.running.loop import Outcome
     from harness.store.run import RunFolder
     from harness.tracking import track_results

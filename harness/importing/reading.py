@@ -62,12 +62,12 @@ def _form_of(path: Path) -> str:
     if (kind := format_of(path)) in ("workbook", "parquet"):
         with path.open("rb") as file:
             return "inspect" if path.suffix == ".eval" or _has_samples(file.read(1000)) else "table"
-    first = next((line for line in read_lines(path) if line.strip()), "{")
-    if _JSON.match(first):
+    lines = filter(str.strip, read_lines(path))
+    if _JSON.match(first := next(lines, "{")):
         return "json"
     if kind == "delimited" and {".csv", ".tsv"} & {suffix.lower() for suffix in path.suffixes}:
         return "table"  # whose cells may hold anything
-    return "log.txt" if any("ID:\t" in line and ID_LINE.search(line) for line in read_lines(path)) else "table"
+    return "log.txt" if any("ID:\t" in line and ID_LINE.search(line) for line in chain([first], lines)) else "table"
 
 
 def _has_samples(start: bytes) -> bool:
@@ -78,9 +78,9 @@ def _has_samples(start: bytes) -> bool:
 def _json_rows(path: Path, remarks: Remarks) -> Iterator[Row]:
     for line, value in read_json_documents(path, partial(remarks.add, CUT)):
         row = row_of(value, path, line, "line")
-        lists = (row.cells[key] for key in _LISTS if isinstance(row.cells.get(key), list))
-        if not any(name in row.cells for name in KNOWN["id"]) and (records := next(lists, None)) is not None:
-            yield from _first_epoch_first(rows_of(records, path))
+        is_record = not row.cells.keys().isdisjoint(KNOWN["id"])
+        if not is_record and (lists := [row.cells[key] for key in _LISTS if isinstance(row.cells.get(key), list)]):
+            yield from _first_epoch_first(rows_of(lists[0], path))
         else:
             yield row
 

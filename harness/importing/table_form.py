@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from pathlib import Path
@@ -80,7 +80,7 @@ def record_of(row: Row, columns: Columns) -> Record:
     if exported := cells.keys() >= _EXPORTED:
         cells = {name: original_cell(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
     paths = _paths(tuple(cells), tuple(columns.items()))
-    found = {part: next(_present(cells, paths[part]), ("", None)) for part in paths}
+    found = {part: _first(cells, own) if own else ("", None) for part, own in paths.items()}
     (id_column, id), (reply_column, content) = found["id"], found["reply"]
     error = _message(found["error"][1])
     if missing := "id" if not paths["id"] else "reply" if not (paths["reply"] or error) else None:
@@ -129,12 +129,13 @@ def _paths(keys: tuple[str, ...], columns: tuple[tuple[str, str], ...]) -> dict[
     return {part: _paths_in(keys, names[part]) for part in names}
 
 
-def _paths_in(keys: Any, names: Sequence[str]) -> list[list[str]]:
+def _paths_in(keys: Collection[str], names: Sequence[str]) -> list[list[str]]:
     paths = ([name] if column_name(name) in keys else name.split(".") for name in names)
     return [[column_name(head), *rest] for head, *rest in paths if column_name(head) in keys]
 
 
-def _present(cells: Mapping[str, Any], paths: Sequence[Sequence[str]]) -> Iterator[tuple[str, Any]]:
+def _first(cells: Mapping[str, Any], paths: Sequence[Sequence[str]]) -> tuple[str, Any]:
+    """The first path that leads to a value, and that value."""
     for path in paths:
         value: Any = cells[path[0]]
         for step in path[1:]:
@@ -143,12 +144,14 @@ def _present(cells: Mapping[str, Any], paths: Sequence[Sequence[str]]) -> Iterat
             else:
                 value = value.get(step) if isinstance(value, dict) else None
         if value is not None:
-            yield ".".join(path), value
-            return
+            return ".".join(path), value
+    return "", None
 
 
 def _text(value: Any) -> str | None:
     """Of a cell, a message, or a message's parts, less its images and reasoning. None for anything else."""
+    if value is None or type(value) is str:
+        return value or ""
     if isinstance(value, list):
         if all(isinstance(part, dict) and "type" in part for part in value):
             spoken = [part for part in value if part["type"] in ("message", "text", "output_text", "refusal")]
@@ -157,7 +160,7 @@ def _text(value: Any) -> str | None:
     if isinstance(value, dict):
         said = [value[key] for key in ("content", "text", "refusal") if key in value]
         return _text(next(filter(None, said), "")) if said or "role" in value else None
-    return value if type(value) is str else Row({"cell": value}, Path(), 0).verbatim("cell")
+    return Row({"cell": value}, Path(), 0).verbatim("cell")
 
 
 def _message(error: Any) -> str | None:
@@ -172,7 +175,7 @@ def _prompt(value: Any, cells: Mapping[str, Any]) -> str | None:
         value = turns[-1]
     text = _text(value)
     if text and text.startswith("attachment://"):
-        return next(_present(cells, _paths_in(cells, [text.replace("attachment://", "attachments.")])), ("", None))[1]
+        return _text(_first(cells, _paths_in(cells, [text.replace("attachment://", "attachments.")]))[1])
     return text
 
 

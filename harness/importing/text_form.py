@@ -17,9 +17,10 @@ from harness.inputs.literals import read_list_of_text
 SEPARATOR = "\n" + "-" * 60 + "\n"
 
 # Not anchored to the start of a line: a second run appends straight after whatever a killed one left.
-_ID = re.compile(r"ID:\t\d{1,18}(\r\n?|\n)")
-ID_LINE = re.compile(r"ID:\t\d{1,18}([ \t]*)[\r\n]")
-_OWN_LINE = re.compile(r"(?:.*ID:\t\d+|(?:Category|Condition|Correct Label):\t.+|Images:\t\[.*\]|-{60})")
+ID_LINE = re.compile(r"ID:\t\d{1,18}(?P<padding>[ \t]*)(?P<end>\r\n?|\n)")
+_PADDED = re.compile(
+    r"(?<![^\r\n])((?:ID|Category|Condition|Correct Label|Images):\t[^\r\n]{0,9999}?\S|-{60})[ \t]+(?![^\r\n])"
+)
 _OPENING = re.compile(r"ID:\t(\d+)\n(?:Category:\t(.*)\n)?(?:Condition:\t(.*)\n)?Instruction:\t")
 _CLOSING = re.compile(r"\nImages:\t(\[.*\])\n(?:Correct Label:\t(.*)\n)?Answer:(?:\t|(?=\n))")
 _EXCEPTION = re.compile(r"^An exception occurred(?: for .{1,200}? sample \d+)?: ?", re.MULTILINE)
@@ -54,7 +55,7 @@ _END = _Stretch(0, "", None, None)
 
 def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterator[Record]:
     error = None
-    for stretch, following in pairwise(chain(_unquoted(_stretches(path, _unpadded(lines)), remarks), [_END])):
+    for stretch, following in pairwise(chain(_unquoted(_stretches(path, lines), remarks), [_END])):
         if not (stretch.opening and stretch.closing):
             error = _between(stretch, 0, following.unanswered, remarks)
         elif (end := _end_of_reply(stretch, stretch.closing.end(), following)) < 0:
@@ -65,18 +66,11 @@ def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterat
             error = _between(stretch, end + len(SEPARATOR), following.unanswered, remarks)
 
 
-def _unpadded(lines: Iterable[str]) -> Iterator[str]:
+def _unpadded(piece: str) -> str:
     """Without the spaces that a terminal or a mail program leaves at line ends. The `ID:` line shows how many."""
-    padding = ""
-    for line in lines:
-        if "ID:\t" in line and (found := ID_LINE.search(line)):
-            padding = found[1]
-        text = line.rstrip("\r\n")
-        if text.endswith((" ", "\t")):
-            bare = text.rstrip(" \t")
-            yield (bare if _OWN_LINE.fullmatch(bare) else text.removesuffix(padding)) + line[len(text) :]
-        else:
-            yield line
+    if (found := ID_LINE.match(piece)) and found["padding"]:
+        piece = re.sub(rf"{found['padding']}(?![^\r\n])", "", piece)
+    return _PADDED.sub(r"\1", piece) if " \n" in piece or " \r" in piece or "\t\n" in piece else piece
 
 
 def _pieces(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
@@ -84,15 +78,15 @@ def _pieces(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     held: list[str] = []
     first, size = 1, 0
     for number, line in enumerate(lines, 1):
-        if "ID:\t" in line and (found := _ID.search(line)):
+        if "ID:\t" in line and (found := ID_LINE.search(line)):
             held.append(line[: found.start()].removesuffix("\ufeff"))
-            yield first, "".join(held)
+            yield first, _unpadded("".join(held))
             held, first, size = [found[0]], number, 0
         elif (size := size + len(line)) > MAX_RECORD:
             raise _too_long(path, first)
         else:
             held.append(line)
-    yield first, "".join(held)
+    yield first, _unpadded("".join(held))
 
 
 def _stretches(path: Path, lines: Iterable[str]) -> Iterator[_Stretch]:
@@ -118,7 +112,7 @@ def _line_end(piece: str) -> str:
     """The format's own lines show how the file ends lines. Any other carriage return belongs to the reply."""
     if "]\r\nAnswer:" in piece or piece.endswith(SEPARATOR[:-1] + "\r\n"):
         return "\r\n"
-    return found[1] if (found := _ID.match(piece)) else "\n"
+    return found["end"] if (found := ID_LINE.match(piece)) else "\n"
 
 
 def _unquoted(stretches: Iterator[_Stretch], remarks: Remarks) -> Iterator[_Stretch]:
