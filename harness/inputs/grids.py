@@ -106,14 +106,14 @@ def _header(head: Sequence[list[str]], known: Collection[str]) -> tuple[tuple[in
     """How well these rows read as a table, and how many stand above its header.
 
     That is the row with most known names, or else the first that is no title. A title fills one cell, or is narrower
-    than the table: by two cells, or by one with a blank row below.
+    than the table: by two cells, or by one if it has gaps or a blank row below.
     """
     rows = [_names(cells) if not "".join(cells).startswith("sep=") else [] for cells in head]
     widths = Counter(len(names) for names in rows if names)
     width = max(widths, key=lambda width: (widths[width], width), default=0)
 
     def rank(place: int) -> tuple[int, bool, bool]:
-        names, adjoins = rows[place], any(rows[place + 1 : place + 2])
+        names, adjoins = rows[place], all(rows[place]) and any(rows[place + 1 : place + 2])
         no_title = sum(map(bool, names)) >= min(width - 1, 2) and len(names) >= min(width, 2)
         return len(set(known).intersection(names)), no_title and len(names) + adjoins >= width, bool(names)
 

@@ -1,6 +1,7 @@
 """Parquet files, read a few rows at a time, since they may hold gigabytes of images."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,7 +15,10 @@ from harness.errors import InputError
 from harness.inputs.embedded import namer
 from harness.inputs.rows import Row, check_distinct, column_name
 
+log = logging.getLogger(__name__)
+
 BATCH_BYTES = 8_000_000
+PAGE_ROWS = 1024  # pyarrow writes this many values to a page however large they are, and holds four pages to read one
 
 
 def parquet_rows(path: Path) -> Iterator[Row]:
@@ -22,6 +26,7 @@ def parquet_rows(path: Path) -> Iterator[Row]:
     with _opened(path) as file:
         names = [column_name(name) for name in file.schema_arrow.names]
         check_distinct(names, str(path))
+        _warn_of_large_pages(path, file)
         classes = _class_names(file)
         for group in range(file.num_row_groups):
             block = partial(_block, path, group)
@@ -37,7 +42,7 @@ def parquet_rows(path: Path) -> Iterator[Row]:
 @contextmanager
 def _opened(path: Path) -> Iterator[ParquetFile]:
     try:
-        with path.open("rb") as raw:
+        with pyarrow.OSFile(str(path)) as raw:  # through a Python file, each page would be held once more
             yield ParquetFile(raw, buffer_size=1 << 20, pre_buffer=False)
     except (pyarrow.ArrowException, OSError, UnicodeError, OverflowError) as cause:
         raise InputError(f"cannot read {path} as Parquet ({cause!s:.200}). Copy or download it again.") from None
@@ -54,6 +59,16 @@ def _values(file: ParquetFile, group: int) -> Iterator[tuple[Any, ...]]:
     size = min(BATCH_BYTES * about.num_rows // max(about.total_byte_size, 1) + 1, 64)
     for batch in file.iter_batches(size, row_groups=[group], use_threads=False):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
+
+
+def _warn_of_large_pages(path: Path, file: ParquetFile) -> None:
+    groups = map(file.metadata.row_group, range(file.num_row_groups))
+    page = max((group.total_byte_size * PAGE_ROWS / max(group.num_rows, PAGE_ROWS) for group in groups), default=0)
+    if (needed := 4 * page / 1e9) > 0.6:
+        log.warning(
+            f"{path} has large row groups, which may take {needed:.1f} GB of memory to read. If that is too much, "
+            "write it again with row_group_size=100."
+        )
 
 
 def _plain(value: Any) -> Any:

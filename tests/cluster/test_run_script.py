@@ -93,6 +93,17 @@ def test_what_yaml_variables_and_links_name_is_bound(host):
     assert not host.can_see(disk / "unused")
 
 
+def test_a_tables_shards_are_bound_wherever_they_link_to(host):
+    for name in ("set/data", "blobs"):
+        (host.root / name).mkdir(parents=True)
+    (host.root / "blobs/1f").touch()
+    shard = host.root / "set/data/test-00000-of-00001.parquet"
+    shard.symlink_to(host.root / "blobs/1f")
+    for root in (shard, host.root / "set"):
+        assert host.script("dataset=custom", f"dataset.root={root}", "--cfg", "job").returncode == 0
+        assert host.can_see(shard)
+
+
 def test_a_stored_run_brings_its_own_paths_but_never_hides_the_image(host):
     (host.root / "weights").mkdir()
     made = ["model=constant", "model.reply=/usr/lib", f"+note=['{host.root / 'weights'}',/,/opt,/etc/passwd,/no/such]"]

@@ -52,6 +52,10 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, name, required):
     assert [{column: row.text(column) for column in row.cells} for row in rows] == RECORDS
 
 
+def test_headings_over_groups_of_columns_are_no_header(tmp_path):
+    assert read(tmp_path, "t.csv", "Who,,Score,\na,b,c,d\n1,2,3,4\n")[0].cells == dict(zip("abcd", "1234", strict=True))
+
+
 def test_an_empty_cell_between_tabs_keeps_its_place(tmp_path):
     [row] = read(tmp_path, "t.tsv", "a\tb\tc\n\t\t3\n")
     assert row.cells == {"a": "", "b": "", "c": "3"}

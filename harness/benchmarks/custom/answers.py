@@ -10,6 +10,7 @@ from harness.inputs.tables import Row
 LabelKind = Literal["index", "number", "text", "letter"]  # an index counts from 0, a number from 1
 
 _COLUMN = re.compile(r"ans_?(\d{1,4})")
+_WHOLE = re.compile(r"\d{1,4}|\d(?:\.0+)?[eE]\+00")  # the second as NumPy and spreadsheets write it
 _LETTER = re.compile(r"\(?([a-z])[.)]?")
 
 
@@ -55,7 +56,7 @@ class Labels:
         # Case counts only where it tells two options apart, as with the genotypes AA and Aa.
         texts = [place for place, option in enumerate(options) if option in spellings]
         texts = texts or [place for place, option in enumerate(options) if option.casefold() in folded]
-        number = int(name) if name.isdecimal() and len(name) < 5 else -1
+        number = int(float(name)) if _WHOLE.fullmatch(name) else -1
         letter, column = _LETTER.fullmatch(name.lower()), _COLUMN.fullmatch(name.lower())
         places = {
             "index": number,

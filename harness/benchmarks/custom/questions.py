@@ -156,7 +156,7 @@ def _notes(items: Sequence[Item], layout: Layout) -> Iterator[str]:
     if twins := [item.id for item in items if len({option.casefold() for option in item.options}) < len(item.options)]:
         yield (
             f"{len(twins):,} question(s) have options that repeat or differ only by case: {some(twins)}. "
-            "Only a letter can choose between those, so ask with protocol=lettered."
+            "They are told apart by letter, so ask with protocol=lettered."
         )
     if unshown := [name for name in layout.embedded if _unnumbered(name) != _unnumbered(layout.images[0])]:
         yield f"The model is shown the column `{layout.images[0]}`, and not the images in {some(unshown)}."

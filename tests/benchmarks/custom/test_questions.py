@@ -1,5 +1,6 @@
 """Tables of questions in the forms in which the field publishes them."""
 
+import base64
 import re
 
 import pytest
@@ -9,6 +10,7 @@ from harness import BaseModel, load_run
 from harness.benchmarks.custom import Custom
 from harness.errors import InputError
 from tests.inputs.saving import FORMATS, save, swatch
+from tests.models.openai.stub_server import Stub
 
 COLOURS = ["dark", "mid", "bright"]
 SHADES = [0, 2, 1, 2]  # the last image repeats the second
@@ -93,6 +95,14 @@ def test_a_run_on_embedded_images_resumes_and_verifies_until_an_image_changes(vl
     assert vlbias(*command).status == 2
 
 
+def test_a_served_model_is_sent_the_very_bytes(vlbias, tmp_path):
+    table = save(tmp_path / "t.parquet", hugging_face([2]))
+    with Stub() as server:
+        model = ["model=openai", "model.checkpoint=served-model", f"model.base_url={server.url}"]
+        assert vlbias("run", *model, "dataset=custom", f"dataset.root={table}").status == 0
+    assert base64.b64encode(swatch(200)).decode() in str(server.bodies)
+
+
 def test_the_items_do_not_depend_on_the_format_or_the_shards(tmp_path):
     expected = load(shards(tmp_path / "shards"))
     for kind in FORMATS:
@@ -130,7 +140,7 @@ def test_vlmevalkits_columns_are_parts_and_beside_ours_they_stay_tags(tmp_path):
         {"choice1": "a cat", "choice2": "it's a dog", "choice3": ""},
     ],
 )
-@pytest.mark.parametrize("label", [1, "B", "(b)", "It's a dog"])
+@pytest.mark.parametrize("label", [1, "1E+00", "B", "(b)", "It's a dog"])
 def test_options_and_labels_in_any_usual_form(tmp_path, options, label):
     [item], _ = load(save(tmp_path / "t.jsonl", [{"question": "Q?", **options, "answer": label}]))
     assert (item.options, item.label, item.tags) == (("a cat", "it's a dog"), 1, {})
