@@ -50,7 +50,7 @@ class Shown:
         self._column, self._clusters, self._known = column, groups.slicer.clusters, ~np.isnan(column)
         everyone = np.flatnonzero(self._known)
         large: list[tuple[Slice, Rows]] = [({}, everyone)] if groups.enough(everyone) else []
-        secrets = []
+        secrets: list[Rows] = []
         for attribute in groups.attributes:
             own = [(slice, rows[self._known[rows]]) for slice, rows in groups.slicer.by(attribute)]
             enough = [(slice, rows) for slice, rows in own if groups.enough(rows)]
