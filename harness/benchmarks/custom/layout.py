@@ -74,9 +74,9 @@ def find_layout(rows: Sequence[Row], given: Mapping[str, object]) -> Layout:
     several = listed(given["options"]) if isinstance(given.get("options"), list) else []
     single = {str(part): str(column) for part, column in given.items() if not (several and part == "options")}
     parts = find_columns(columns, _OURS if ours else USUAL, single, OPTION)
-    found = f"Its columns are {some(columns, 20)}."
+    present = f"Its columns are {some(columns, 20)}."
     if "question" not in parts:
-        raise InputError(f"{path} has no column `question`. {found} Name it: '{OPTION}={{question: NAME}}'")
+        raise InputError(f"{path} has no column `question`. {present} Name it: '{OPTION}={{question: NAME}}'")
 
     options = [existing(column, columns, OPTION) for column in several]
     if ours and [number for number, _ in numbered] == list(range(max(len(numbered), 2))):
@@ -87,7 +87,7 @@ def find_layout(rows: Sequence[Row], given: Mapping[str, object]) -> Layout:
     if len(options) < 2 and (ours or several or ("options" not in parts and not {""} != labels <= {"yes", "no", ""})):
         raise InputError(
             f"{path} needs a column for each option: `ans0`, `ans1` and so on, from 0 and without a gap; "
-            f"or `A`, `B` and so on; or a list in `options`. {found} "
+            f"or `A`, `B` and so on; or a list in `options`. {present} "
             f"Name others: '{OPTION}={{options: [FIRST,SECOND]}}'"
         )
     holding = {name for row in rows for name, cell in row.cells.items() if is_embedded(first_of(cell))}
