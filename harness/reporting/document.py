@@ -9,7 +9,7 @@ from harness.scoring.metrics import Metric, Scores, Slice
 UNDEFINED = "–"
 CAUTION = "†"
 INCOMPLETE = "INCOMPLETE RUN"
-KEY = "Key:"  # the lead of the Bullets that define the terms of the table before them
+KEY = "Key:"  # the lead of the Bullets that define the terms of tables
 
 
 Direction = Literal["higher", "lower", "zero"]

@@ -2,9 +2,9 @@
 
 import re
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import count, pairwise
+from itertools import count
 
 from harness.reporting.document import (
     CAUTION,
@@ -26,7 +26,10 @@ from harness.reporting.document import (
 from harness.reporting.spreadsheet import csv_line
 
 _NUMBER = r"[-+]?\d+(?:,\d{3})*(?:\.\d+)?"
-FIGURE = re.compile(rf"(?P<value>{_NUMBER})(?: \[(?P<low>{_NUMBER}), (?P<high>{_NUMBER})\])?(?P<marks>(?: ?[†‡*])*)")
+FIGURE = re.compile(
+    rf"(?P<value>{_NUMBER})(?: \[(?P<low>{_NUMBER}), (?P<high>{_NUMBER})\]| ± (?P<spread>{_NUMBER}))?"
+    r"(?P<marks>(?: ?[†‡*]| \(INCOMPLETE\))*)"
+)
 _FOOTNOTE = ("* ", "‡ ")
 
 
@@ -42,10 +45,11 @@ class Exhibit:
 
 def exhibits(report: Report) -> list[Exhibit]:
     found: dict[str, Exhibit] = {}
+    keys = [b for section in report.sections for b in section.blocks if isinstance(b, Bullets) and b.lead == KEY]
     for section in report.sections:
         footnotes = [text for text in _texts(section.blocks) if text.startswith(_FOOTNOTE)]
         footnotes += [f"{CAUTION} {caution}" for caution in report.cautions]
-        for block, after in pairwise([*section.blocks, ""]):
+        for block in section.blocks:
             if isinstance(block, str | Bullets):
                 continue
             table = block if isinstance(block, Table) else _plotted(block)
@@ -55,8 +59,7 @@ def exhibits(report: Report) -> list[Exhibit]:
             words = _slug(block.name or re.split(r"[.:;] | \(", block.caption)[0]) or _slug(section.title)
             stem = "-".join(filter(None, ["table" if block is table else "plot", words]))
             name = next(name for n in count(1) if (name := stem + f"-{n}" * (n > 1)) not in found)
-            key = after.points if isinstance(after, Bullets) and after.lead == KEY else []
-            found[name] = Exhibit(name, section.title, block, table, notes, [k for k in key if k not in notes])
+            found[name] = Exhibit(name, section.title, block, table, notes, _defining(table, _texts(keys)))
     return list(found.values())
 
 
@@ -71,7 +74,7 @@ def render_csv(exhibit: Exhibit) -> str:
             for cell, found in zip(cells, figures, strict=True)
         ]
         columns.append([title or "row", *values])
-        for part in ("low", "high", "marks"):
+        for part in ("low", "high", "spread", "marks"):
             if any(parts := [((found and found[part]) or "").strip() for found in figures]):
                 columns.append([f"{title} {part}".strip(), *parts])
     if exhibit.notes:
@@ -102,6 +105,12 @@ def _plotted(plot: Plot) -> Table:
                 for row, values in zip(plot.rows, plot.values, strict=True)
             ]
     return Table(plot.caption, ["", *header], rows)
+
+
+def _defining(table: Table, key: Iterable[str]) -> list[str]:
+    """Of the definitions, each "term: meaning", those of this table's terms. A report gives each only once."""
+    labels = "\n".join([*table.header, *(row[0] for row in table.rows), *re.findall(r"\w+_\w+", table.caption)])
+    return [one for one in dict.fromkeys(key) if re.search(rf"(?<!\w){re.escape(one.split(': ')[0])}(?!\w)", labels)]
 
 
 def _texts(blocks: Sequence[Block]) -> Iterator[str]:

@@ -56,6 +56,13 @@ def test_a_csv_holds_plain_numbers_and_the_text_of_each_mark(tmp_path):
     ]
 
 
+def test_a_pooled_figure_and_its_spread_are_two_numbers(tmp_path):
+    table = Table("pooled", ["run", "x"], [["a", "0.333 ± 0.021† (INCOMPLETE)"]])
+    write_folder(Report("title", [Section("section", [table])]), tmp_path)
+    [row] = rows_of(tmp_path / "table-pooled.csv")
+    assert row == {"run": "a", "x": "0.333", "x spread": "0.021", "x marks": "† (INCOMPLETE)"}
+
+
 def test_an_incomplete_run_has_the_same_names_and_says_so_in_every_file(tmp_path):
     blocks = [Table(caption, ["a"], [["1"]]) for caption in ("../By group", "By group", "漢")]
     section = Section("Results", [*blocks, HeatMap("Map", ["a"], ["b"], [[0.5]])])

@@ -12,8 +12,8 @@ from harness.reporting.latex import render_table_file
 
 VERDICTS = ("matches", "differs", "inconclusive", "depends")
 PROSE = 24  # characters, beyond which a cell wraps
-A4 = 96  # characters across, in the size that page.css prints
-_FIGURE = re.compile("|".join([r"[-+−<]?\d[\d.,]*%?(?: \[.{1,40}\])?[ †‡*]*", UNDEFINED, *VERDICTS, ""]))
+A4 = 122  # characters across, in the size that page.css prints
+_FIGURE = re.compile("|".join([r"[-+−<]?\d[\d.,]*%?(?: \[.{1,40}\]| ± [\d.]+)?[ †‡*]*(?:\(INCOMPLETE\))?", UNDEFINED, *VERDICTS, ""]))
 
 
 @dataclass(frozen=True)
