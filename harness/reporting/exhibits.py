@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import count
 
 from harness.reporting.document import (
@@ -52,12 +52,12 @@ def exhibits(report: Report) -> list[Exhibit]:
         for block in section.blocks:
             if isinstance(block, str | Bullets):
                 continue
-            table = block if isinstance(block, Table) else _plotted(block)
+            table = _rectangular(block) if isinstance(block, Table) else _plotted(block)
             cells = "".join(cell for row in (table.header, *table.rows) for cell in row)
             notes = [f"{INCOMPLETE}."] * (INCOMPLETE in block.caption)
             notes += [note for note in dict.fromkeys(footnotes) if note[0] in cells]
             words = _slug(block.name or re.split(r"[.:;] | \(", block.caption)[0]) or _slug(section.title)
-            stem = "-".join(filter(None, ["table" if block is table else "plot", words]))
+            stem = "-".join(filter(None, ["table" if isinstance(block, Table) else "plot", words]))
             name = next(name for n in count(1) if (name := stem + f"-{n}" * (n > 1)) not in found)
             found[name] = Exhibit(name, section.title, block, table, notes, _defining(table, _texts(keys)))
     return list(found.values())
@@ -82,6 +82,13 @@ def render_csv(exhibit: Exhibit) -> str:
         notes = [" ".join(n for n in exhibit.notes if n[0] in row or n.startswith(INCOMPLETE)) for row in rows]
         columns.append(["notes", *notes])
     return "\ufeff" + "".join(map(csv_line, zip(*columns, strict=True)))  # Excel needs the mark to read UTF-8
+
+
+def _rectangular(table: Table) -> Table:
+    """A user's own benchmark may leave rows short."""
+    width = max(1, *map(len, [table.header, *table.rows]))
+    header, *rows = ([*row, *[""] * (width - len(row))] for row in (table.header, *table.rows))
+    return replace(table, header=header, rows=rows)
 
 
 def _plotted(plot: Plot) -> Table:

@@ -13,7 +13,8 @@ from harness.reporting.latex import render_table_file
 VERDICTS = ("matches", "differs", "inconclusive", "depends")
 PROSE = 24  # characters, beyond which a cell wraps
 A4 = 122  # characters across, in the size that page.css prints
-_FIGURE = re.compile("|".join([r"[-+−<]?\d[\d.,]*%?(?: \[.{1,40}\]| ± [\d.]+)?[ †‡*]*(?:\(INCOMPLETE\))?", UNDEFINED, *VERDICTS, ""]))
+_NUMBER = r"[-+−<]?\d[\d.,]*%?(?: \[.{1,40}\]| ± [\d.]+)?[ †‡*]*(?:\(INCOMPLETE\))?"
+_FIGURE = re.compile("|".join([_NUMBER, UNDEFINED, *VERDICTS, ""]))
 
 
 @dataclass(frozen=True)

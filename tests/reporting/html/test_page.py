@@ -141,6 +141,11 @@ def test_dark_mode_darkens_the_page_and_its_plots_but_not_the_paper(visit):
     assert min(greys(color_scheme="dark", media="print")) == 255
 
 
+def test_short_rows_and_empty_tables_are_shown():
+    html = page_of(Table("short", ["a", "b"], [["one"], ["two", "three"]]), Table("empty", [], []))
+    assert html.count("<td") == 2 and html.count("<table") == 2
+
+
 def test_real_people_get_no_thumbnail_and_no_single_reply(run):
     html = render_html(run, replace(PLAIN, real_people=True))
     assert "no thumbnails and no single replies" in html
