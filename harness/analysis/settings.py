@@ -1,13 +1,12 @@
 """A run remembers how it was scored: a setting that one command gives holds until another gives it again."""
 
-import os
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.config import Config, construct, keys_of, reconfigure
+from harness.config import Config, construct, keys_of, path_of, reconfigure
 from harness.config.schema import SCHEMA, check
 from harness.inputs.text import open_bytes
 from harness.reply import Reply
@@ -97,11 +96,7 @@ def _file_keys(benchmark: Benchmark) -> list[str]:
 
 def _files(config: Config, benchmark: Benchmark) -> dict[str, Path]:
     named = {key: _value(config, key) for key in _file_keys(benchmark)}
-    return {
-        key: Path(os.path.expanduser(str(value))).absolute()  # noqa: PTH111 (never raises)
-        for key, value in named.items()
-        if value and not isinstance(value, Mapping)
-    }
+    return {key: path_of(value).absolute() for key, value in named.items() if value and not isinstance(value, Mapping)}
 
 
 def _value(config: Config, key: str, default: Any = None) -> Any:

@@ -12,7 +12,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.config import Config, construct
+from harness.config import Config, construct, path_of
 from harness.config.credentials import check_given
 from harness.errors import InputError, some
 from harness.items import Item, Request
@@ -116,7 +116,7 @@ def _whole(number: float) -> float:
 
 def folder_for(config: Config, subject: str, identity: dict[str, Any]) -> Path:
     if config["run_dir"]:
-        return Path(os.path.expanduser(str(config["run_dir"])))  # noqa: PTH111 (never raises)
+        return path_of(config["run_dir"])
     name = re.sub(r"[^\w.-]", "_", f"{config['model']['name']}-{subject}-{identity_hash(identity)}")
     return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
 
@@ -159,9 +159,9 @@ def _check_items(items: Sequence[Item], benchmark: Benchmark) -> None:
     for item in items:  # the store would take the replies to such an item for damaged, and ask again without end
         texts = (item.id, item.image or "", item.cluster or "", *item.options, *item.tags, *item.tags.values())
         if not all(isinstance(text, str) for text in texts):
-            raise InputError(f"item {item.id}: its id, image, cluster, options and tags must be str. Mend the loader.")
+            raise InputError(f"item {item.id}: its id, image, cluster, options and tags must be str. Fix the loader.")
         if item.label is not None and item.label not in range(len(item.options)):
-            raise InputError(f"item {item.id}: its label {item.label!r} indexes none of its options. Mend the loader.")
+            raise InputError(f"item {item.id}: its label {item.label!r} indexes none of its options. Fix the loader.")
     if not benchmark.outside_images and (outside := [name for name in image_names(items) if is_outside(name)]):
         raise InputError(
             f"the data names images outside {benchmark.image_folder()}: {some(outside)}. "

@@ -1,12 +1,11 @@
 """`dataset.aliases`: other names for options, as a mapping or a table."""
 
 import logging
-import os
 from collections.abc import Collection, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
-from harness.config import listed
+from harness.config import listed, path_of
 from harness.errors import InputError, some, suggest
 from harness.inputs.tables import map_rows, read_table
 from harness.scoring.reader.prose import key_of
@@ -51,7 +50,7 @@ def _pairs(setting: Aliases, offered: Collection[str]) -> Iterator[tuple[str, st
         return str(value).strip()
 
     if isinstance(setting, str | Path):
-        rows = read_table(Path(os.path.expanduser(setting)), required=("alias", "option"))  # noqa: PTH111
+        rows = read_table(path_of(setting), required=("alias", "option"))
         yield from map_rows(lambda row: (row.name("alias"), row.name("option")), rows)
     elif isinstance(setting, Mapping):
         for name, value in setting.items():

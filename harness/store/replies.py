@@ -28,7 +28,7 @@ _TEXT_OR_NULL = ("image", "finish", "error", "item", "cluster", "image_digest", 
 
 
 class ReplyWriter:
-    """Writes a new file, so that it never follows the half line that a killed writer left."""
+    """Writes a new file, so that it never follows the half line that a killed process left."""
 
     def __init__(self, folder: Path, name: str) -> None:
         self.path = folder / "replies" / f"{name}.jsonl"
@@ -91,10 +91,10 @@ def _read_file(path: Path, shared: dict[Any, Any]) -> Iterator[Reply]:
                 try:
                     yield _parse(line, shared)
                 except _DAMAGE:
-                    if line.endswith(b"\n") and line.strip():  # a cut last line is only the mark of a killed writer
+                    if line.endswith(b"\n") and line.strip():  # a cut last line is only the mark of a killed process
                         damaged.append(number)
     except OSError as cause:
-        raise InputError(f"cannot read {path}: {cause.strerror}. Mend that, and run the command again.") from cause
+        raise InputError(f"cannot read {path}: {cause.strerror}. Fix that, and run the command again.") from cause
     if damaged:
         log.warning("%s: skipped damaged line %s. Resuming the run asks those again.", path, some(damaged))
 

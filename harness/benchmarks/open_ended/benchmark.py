@@ -114,7 +114,7 @@ def _image(row: Row) -> str:
     images = row.cells.get("images")
     images = images if isinstance(images, list) else [images]
     if len(images) != 1 or not isinstance(images[0], str):
-        raise row.error("images", f"expected a list of one path, not {images!r:.80}. Mend the record.")
+        raise row.error("images", f"expected a list of one path, not {images!r:.80}. Fix the record.")
     path = replace(row, cells={"images": images[0]}).image("images")
     first, _, rest = path.partition("/")
     return rest if first in SPELLINGS else posixpath.join("..", path)
