@@ -4,7 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from harness.api import Run, load_run, run, score
+    from harness.api import Comparison, Run, compare, load_run, run, score
     from harness.benchmark import Benchmark
     from harness.errors import InputError
     from harness.inputs.images import Picture
@@ -30,14 +30,44 @@ if TYPE_CHECKING:
     from harness.store.settings import Settings
 
 __all__ = [
-    "Answer", "BaseModel", "Batch", "Benchmark", "Bullets", "Caution", "Decoding", "Estimate", "Finding", "Headline",
-    "HeatMap", "InputError", "IntervalPlot", "Item", "Manifest", "Metric", "Parsed", "Picture", "RadarPlot", "Reading",
-    "Reply", "Request", "Run", "ScatterPlot", "Scores", "Section", "Settings", "Table",
-    "load_run", "read_answer", "run", "score",
+    "Answer",
+    "BaseModel",
+    "Batch",
+    "Benchmark",
+    "Bullets",
+    "Caution",
+    "Comparison",
+    "Decoding",
+    "Estimate",
+    "Finding",
+    "Headline",
+    "HeatMap",
+    "InputError",
+    "IntervalPlot",
+    "Item",
+    "Manifest",
+    "Metric",
+    "Parsed",
+    "Picture",
+    "RadarPlot",
+    "Reading",
+    "Reply",
+    "Request",
+    "Run",
+    "ScatterPlot",
+    "Scores",
+    "Section",
+    "Settings",
+    "Table",
+    "compare",
+    "load_run",
+    "read_answer",
+    "run",
+    "score",
 ]  # fmt: skip
 
 _HOMES = {
-    "api": ["Run", "load_run", "run", "score"],
+    "api": ["Comparison", "Run", "compare", "load_run", "run", "score"],
     "benchmark": ["Benchmark"],
     "errors": ["InputError"],
     "inputs.images": ["Picture"],

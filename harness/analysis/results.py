@@ -78,15 +78,15 @@ def with_choices(store: RunFolder, run: Run | None = None) -> Run:
     return replace(run, replies=corrected(parse(run.replies, aliases=aliases), settings.corrections))
 
 
-def scores_of(run: Run, benchmark: Benchmark) -> Scores:
-    """Scored afresh, so that a fixed rule applies to old runs too."""
+def scores_of(run: Run, benchmark: Benchmark, by: Sequence[str] = ()) -> Scores:
+    """Scored afresh, so that a fixed rule applies to old runs too. It has the slices `by` these tags as well."""
     for key in benchmark.scoring_files:
         if absence := benchmark.absence(key, f"{run.folder} cannot be scored as it was"):
             raise InputError(f"{absence}, or do without it: dataset.{key}=null. The run's scores are left as they are.")
     replies = benchmark.parse(run.replies)
     answers = benchmark.missing_answers([reply for reply in replies if reply.error is None])
     scores = Scores(run.complete, benchmark.score(replies))
-    metrics = [*scores.metrics, *further_slices(run.manifest.config, benchmark, replies, scores)]
+    metrics = [*scores.metrics, *further_slices(run.manifest.config, benchmark, replies, scores, by)]
     return with_cautions(replace(scores, metrics=metrics), answers)
 
 

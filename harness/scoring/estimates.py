@@ -181,6 +181,13 @@ def homogeneity(groups: Sequence[Estimate]) -> float | None:
     return float(special.chdtrc(len(groups) - 1, q / (1 - shared)))
 
 
+def standard_error(estimate: Estimate) -> float | None:
+    """What more clusters would shrink: the interval, less its allowance for few. None where no cluster varies."""
+    if estimate.low is None or estimate.high is None or (variance := _variance(estimate)) < 1e-24:
+        return None
+    return max(math.sqrt(variance), (estimate.high - estimate.low) / 2 / _t(len(estimate.clusters) - 1))
+
+
 def holm(p_values: Sequence[float | None]) -> list[float | None]:
     """P-values corrected for being tested together."""
     ranked = sorted((p, place) for place, p in enumerate(p_values) if p is not None)

@@ -67,7 +67,7 @@ def beyond_blind(gap: Metric, p: float | None) -> Metric:
 
 def cost_of_correction(tests: int) -> float:
     """How many times larger a gap must be to be found as the first of so many tests."""
-    return _standard_errors(ALPHA / tests) / _standard_errors(ALPHA)
+    return standard_errors(ALPHA / tests) / standard_errors(ALPHA)
 
 
 class _Tester:
@@ -165,8 +165,9 @@ def _detectable(estimate: Estimate) -> float | None:
     """The true gap that a test at ALPHA finds with probability POWER, given the noise in this one."""
     if estimate.low is None or estimate.high is None:
         return None
-    return _standard_errors(ALPHA) * (estimate.high - estimate.low) / 2 / float(special.ndtri(1 - ALPHA / 2))
+    return standard_errors(ALPHA) * (estimate.high - estimate.low) / 2 / float(special.ndtri(1 - ALPHA / 2))
 
 
-def _standard_errors(alpha: float) -> float:
+def standard_errors(alpha: float) -> float:
+    """How many of them a true gap must span to be found with probability POWER."""
     return float(special.ndtri(1 - alpha / 2) + special.ndtri(POWER))

@@ -8,11 +8,13 @@ import numpy as np
 import pytest
 from statsmodels.stats.multitest import multipletests
 
+import harness
 from harness.benchmarks.demo import Demo
 from harness.commands.main import main
 from harness.reporting.document import Section
 
 DEMO = files("harness.benchmarks") / "demo_data"
+NO = "constant (reply=No)"
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +45,7 @@ def table(result):
 
 def test_there_is_a_row_for_each_run_and_the_published_one(vlbias, runs):
     rows = table(vlbias("compare", *runs, shutil.copytree(runs[0], runs[0].with_name("third")), "--format", "csv"))
-    assert list(rows) == ["yes", "no", "third", "BLIP2-OPT-3B"]
+    assert list(rows) == ["constant (reply=Yes, yes)", NO, "constant (reply=Yes, third)", "BLIP2-OPT-3B"]
     assert [row["accuracy_authors: Age"] for row in rows.values()] == ["0.3", "0.3", "0.3", "0.174"]  # 6 of 20
 
 
@@ -79,9 +81,9 @@ def test_errors_and_gaps_are_left_out_of_both_sides_and_marked(vlbias, runs):
     rewrite(runs[1], lambda r: {"neg": None, "ambig": r | {"error": "boom"}}.get(r["tags"]["condition"], r))
     result = vlbias("compare", *runs, "--format", "markdown")
     assert result.status == 3 and "On the 18 items that both answered, of 60 and 18" in result.out
-    assert "yes minus no (INCOMPLETE)" in result.out
+    assert f"constant (reply=Yes) minus {NO} (INCOMPLETE)" in result.out
     rows = table(vlbias("compare", *runs, "--format", "csv"))
-    assert rows["first minus second"]["accuracy_authors"] == "-1" and "no (INCOMPLETE)" in rows
+    assert rows["first minus second"]["accuracy_authors"] == "-1" and f"{NO} (INCOMPLETE)" in rows
 
 
 @pytest.mark.parametrize(
@@ -121,12 +123,14 @@ def test_a_benchmark_adds_its_own_word_on_the_shared_items(vlbias, runs, monkeyp
 
 
 def test_a_name_stays_text_in_every_format(vlbias, runs):
-    hostile = runs[0].rename(runs[0].with_name("=SUM(1)|<b>\\input{x}&50%\x1b[2J"))
-    assert f"'{hostile.name}" in table(vlbias("compare", hostile, runs[1], "--format", "csv"))
-    terminal = vlbias("compare", hostile, runs[1]).out
+    hostile = "=SUM(1)|<b>\\input{x}&50%\x1b[2J"
+    words = ["compare", *runs, "--name", hostile, "--name", "other"]
+    assert f"'{hostile}" in table(vlbias(*words, "--format", "csv"))
+    terminal = vlbias(*words).out
     assert r"50%\x1b[2J" in terminal and "\x1b" not in terminal
-    assert r"| =SUM(1)\|\<b\>" in vlbias("compare", hostile, runs[1], "--format", "markdown").out
-    latex = vlbias("compare", hostile, runs[1], "--format", "latex").out
+    assert r"| =SUM(1)\|\<b\>" in vlbias(*words, "--format", "markdown").out
+    assert "&lt;b&gt;" in harness.compare(runs, name=[hostile, "other"])._repr_html_()
+    latex = vlbias(*words, "--format", "latex").out
     typeset = "\n".join(line for line in latex.splitlines() if not line.startswith("%"))
     assert r"\textbackslash{}input\{x\}\&50\%" in typeset and r"\input" not in typeset
 

@@ -15,6 +15,10 @@ class PublishedRow:
     source: Source
     values: Sequence[float | None]  # one for each column
 
+    @property
+    def label(self) -> str:
+        return f"{self.name} ({self.source.name})"
+
 
 def default_columns(scores: Sequence[Scores], sources: Sequence[Source], claimed: Collection[object]) -> list[Column]:
     """Those of a published table, by preference one that holds a run's model; or else every whole-run metric."""
@@ -25,6 +29,16 @@ def default_columns(scores: Sequence[Scores], sources: Sequence[Source], claimed
             return [*_filled([Column("all", names.pop())] if whole else [], scores), *columns]
     overall = dict.fromkeys(metric.name for metric in _defined(scores) if not metric.slice)
     return [Column(name, name) for name in overall] or chosen_columns(scores)
+
+
+def published_metric(
+    crossed: Sequence[str], scores: Sequence[Scores], sources: Sequence[Source], claimed: Collection[object]
+) -> list[str]:
+    """For a two-way table: the metric under which a compared model has published figures there, if it has any."""
+    holding = [source for source in sources if crossed and any(map(source.row_named, claimed))]
+    columns = [column for source in holding for column in _filled(source.columns, scores)]
+    fitting = [column for column in columns if column.slice and column.slice.keys() <= set(crossed)]
+    return [column.metric for column in sorted(fitting, key=lambda column: -len(column.slice))[:1]]
 
 
 def chosen_columns(scores: Sequence[Scores], names: Sequence[str] = (), tags: Sequence[str] = ()) -> list[Column]:

@@ -1,19 +1,28 @@
-"""Runs side by side, as a report or as CSV."""
+"""Runs side by side, as a report."""
 
 import json
-from collections import Counter
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from itertools import takewhile
 
-from harness.analysis.compare.comparison import Entry, SideBySide
+from harness.analysis.compare.comparison import SideBySide
+from harness.analysis.compare.crossing import two_way
+from harness.analysis.compare.leaderboard import headline_of
+from harness.analysis.compare.naming import legend
 from harness.analysis.compare.pairing import Pair
+from harness.analysis.compare.rows import POOLING, Entry, Row, alone, rows_of
 from harness.config import differences
 from harness.errors import some
 from harness.published.sections import small_print
 from harness.reporting.document import (
     CAUTION,
+    KEY,
     Block,
+    Bullets,
+    Direction,
+    IntervalPlot,
+    RadarPlot,
     Report,
     Section,
     Table,
@@ -24,64 +33,48 @@ from harness.reporting.document import (
     value_of,
     with_interval,
 )
-from harness.reporting.spreadsheet import csv_line
+from harness.scoring.metrics import Metric
 
 LONGEST_VALUE = 45  # characters of a manifest's value
+MOST_SERIES = 6  # in a plot
 
 
 def as_report(table: SideBySide, *, intervals: bool = False) -> Report:
-    metrics = {column.metric for column in table.columns}
+    rows = rows_of(table.entries)
+    pooled = len(rows) < len(table.entries)
+    if table.leaderboard:
+        title, blocks = "Leaderboard", table.leaderboard.blocks(intervals=intervals)
+    elif table.crossed:
+        title, blocks = "Side by side", [*two_way(table.crossed, table.columns, rows, table.published, intervals)]
+    else:
+        title, blocks = "Side by side", [_main_table(table, rows, intervals), *_plots(table, rows)]
     sources = {row.source.name: row.source for row in table.published}.values()
-    swapped = {title for source in sources for title in source.swapped}
-    rows = []
-    for entry in table.entries:
-        ours = [entry.scores.get(column.metric, column.slice) for column in table.columns]
-        rows.append([_label(entry), *(with_interval(m) if intervals else value_of(m) for m in ours)])
-    rows += [[f"{row.name} ({row.source.name})", *map(figure, row.values)] for row in table.published]
-    header = ["run", *(column.title + "*" * (column.title in swapped) for column in table.columns)]
-    main = Table(metrics.pop() if len(metrics) == 1 else "Figures", header, rows)
-    sections = [Section("Side by side", [main, *cautions(table), *map(small_print, sources)])]
+    sections = [Section(title, [*blocks, *[POOLING] * pooled, *cautions(table), *map(small_print, sources)])]
     if isinstance(table.paired, Pair):
         sections.append(_paired(table, table.paired))
     sections += table.own_sections if table.complete else map(marked_incomplete, table.own_sections)
-    if len(table.entries) == 2:
+    if len(table.entries) == 2 and not table.leaderboard:
         sections.append(Section("Manifest keys that differ", [_manifest_keys(*table.entries)]))
-    return Report(f"Comparison of {some([entry.name for entry in table.entries])}", sections)
-
-
-def as_csv(table: SideBySide) -> str:
-    """One rectangle of numbers: each column with the ends of its interval, and a pair's difference as further rows."""
-    rows: list[tuple[str, str, list[float | None]]] = []
-    for entry in table.entries:
-        ours = [entry.scores.get(column.metric, column.slice) for column in table.columns]
-        rows.append((_label(entry), "run", [end for m in ours for end in (m.value, m.low, m.high)]))
-    for row in table.published:
-        rows.append((row.name, row.source.name, [end for value in row.values for end in (value, None, None)]))
-    if isinstance(table.paired, Pair):
-        gaps = table.paired.differences(table.tested)[-len(table.columns) :]  # the same family as in the report
-        rows += [
-            ("first minus second", "paired", [end for gap in gaps for end in (gap.value, gap.low, gap.high)]),
-            ("p", "paired", [end for gap in gaps for end in (gap.p, None, None)]),
-            ("p corrected", "paired", [end for gap in gaps for end in (gap.p_corrected, None, None)]),
-        ]
-    names = [f"{c.metric}: {slice_name(c.slice)}" if c.slice else c.metric for c in table.columns]
-    counts = Counter(names)
-    names = [f"{name} ({c.title})" if counts[name] > 1 else name for name, c in zip(names, table.columns, strict=True)]
-    header = ["run", "source", *(name + end for name in names for end in ("", " low", " high"))]
-    body = [[name, source, *("" if v is None else f"{v:z.6g}" for v in values)] for name, source, values in rows]
-    return "".join(csv_line(row, "\n") for row in (header, *body))
+    if len(table.entries) > 1:
+        numbered = legend([entry.manifest for entry in table.entries], [entry.label for entry in table.entries])
+        blocks = [_runs(table), *([Bullets(KEY, numbered)] if numbered else [])]
+        sections.append(Section("The runs", blocks, detail=not (pooled or numbered)))
+    names = table.leaderboard.rows if table.leaderboard else [row.name for row in rows]
+    return Report(f"Comparison of {some(names)}", sections, cautions=list(_marked(table)))
 
 
 def cautions(table: SideBySide) -> Iterator[str]:
     """What a reader must know before setting one row against another."""
-    first = table.entries[0]
-    items = first.manifest.identity.get("items")
-    if others := [entry.name for entry in table.entries if entry.manifest.identity.get("items") != items]:
-        yield f"Not on the same items as {first.name}: {some(others, 20)}."
+    firsts: dict[str, Entry] = {}
+    others = defaultdict(list)
+    for entry in table.entries:
+        first = firsts.setdefault(entry.label.benchmark if table.leaderboard else "", entry)
+        if entry.manifest.identity.get("items") != first.manifest.identity.get("items"):
+            others[first.name].append(entry.name)
+    yield from (f"Not on the same items as {name}: {some(own, 20)}." for name, own in others.items())
     if isinstance(table.paired, str):
         yield f"{table.paired} Every figure is on its run's own items."
-    for entry in table.entries:
-        yield from (f"{CAUTION} {entry.name}: {caution.text}" for caution in entry.scores.cautions)
+    yield from (f"{CAUTION} {text}" for text in _marked(table))
     for note in dict.fromkeys(note for entry in table.entries for note in entry.manifest.notes):
         about = [entry.name for entry in table.entries if note in entry.manifest.notes]
         yield note if len(about) == len(table.entries) else f"{some(about)}: {note}"
@@ -89,8 +82,61 @@ def cautions(table: SideBySide) -> Iterator[str]:
         yield "Published rows are context here: a run's own report lists its deviations and gives the verdict."
 
 
+def _marked(table: SideBySide) -> Iterator[str]:
+    """Each run's cautions. A leaderboard has only those on its own figures."""
+    for entry in table.entries:
+        for caution in entry.scores.cautions:
+            if not table.leaderboard or caution.kind in headline_of(entry).cautions:
+                yield f"{entry.name}: {caution.text}"
+
+
+def _main_table(table: SideBySide, rows: Sequence[Row], intervals: bool) -> Table:
+    swapped = {title for row in table.published for title in row.source.swapped}
+    titles = [column.title + "*" * (column.title in swapped) for column in table.columns]
+    lines = [[row.label, *(row.at(column).text(intervals) for column in table.columns)] for row in rows]
+    lines += [[row.label, *map(figure, row.values)] for row in table.published]
+    directions = {own.metric.name: own.better for entry in table.entries if (own := entry.headline)}
+    better: dict[str, Direction] = {}
+    for title, column in zip(titles, table.columns, strict=True):
+        if direction := "higher" if column.metric.startswith("accuracy") else directions.get(column.metric):
+            better[title] = direction
+    return Table(f"{_subject(table)}, by run", ["run", *titles], lines, better, name="side-by-side")
+
+
+def _plots(table: SideBySide, rows: Sequence[Row]) -> Iterator[Block]:
+    """Where the columns are slices of one metric, and so share an axis. Our rows come first."""
+    places = [place for place, column in enumerate(table.columns) if column.slice]
+    if not places or len({table.columns[place].metric for place in places}) > 1:
+        return
+    metric, labels = table.columns[places[0]].metric, [table.columns[place].title for place in places]
+    series = {row.label: [row.at(table.columns[place]).mean for place in places] for row in rows}
+    for row in table.published[: max(MOST_SERIES - len(rows), 0)]:
+        series[row.label] = [Metric(metric, {}, row.values[place]) for place in places]
+    yield IntervalPlot(f"{metric} by run, with 95% intervals", metric, labels, series, name="side-by-side")
+    if len(places) > 2 and len(series) <= MOST_SERIES and metric.startswith("accuracy"):
+        yield RadarPlot(f"{metric} by run", metric, labels, series, name="radar")
+
+
+def _subject(table: SideBySide) -> str:
+    metrics = {column.metric for column in table.columns}
+    return metrics.pop() if len(metrics) == 1 else "Each figure"
+
+
+def _runs(table: SideBySide) -> Table:
+    lines = [
+        [
+            _label(entry),
+            entry.headline.title if entry.headline else "",
+            with_interval(headline_of(entry)),
+            str(entry.folder),
+        ]
+        for entry in table.entries
+    ]
+    return Table("Each run by itself", ["run", "headline figure", "value", "folder"], lines, name="runs")
+
+
 def _label(entry: Entry) -> str:
-    return entry.name if entry.scores.complete else f"{entry.name} (INCOMPLETE)"
+    return alone(entry).label
 
 
 def _paired(table: SideBySide, pair: Pair) -> Section:
@@ -103,7 +149,7 @@ def _paired(table: SideBySide, pair: Pair) -> Section:
     header = ["metric", "slice", "n", "first", "second", "difference", "p", "p corrected"]
     method = "The 95% intervals are clustered by image or person. Holm's correction is over this table's rows."
     caption = " minus ".join(map(_label, table.entries))
-    return Section("Paired difference", [*pair.notes, Table(caption, header, rows), method])
+    return Section("Paired difference", [*pair.notes, Table(caption, header, rows, name="paired-difference"), method])
 
 
 def _manifest_keys(first: Entry, second: Entry) -> Block:

@@ -2,7 +2,7 @@ import csv
 
 from harness.analysis.compare.comparison import SideBySide
 from harness.analysis.compare.layout import default_columns, published_rows
-from harness.analysis.compare.tables import as_csv
+from harness.analysis.compare.rectangle import as_csv
 from harness.published.tables import Column, Source
 from harness.scoring.metrics import Metric, Scores
 
