@@ -27,7 +27,7 @@ def export_json(run: Run, target: Path) -> None:
 
 def export_csv(run: Run, target: Path) -> None:
     header, rows = reply_table(run)
-    write_text(target, _csv_lines(list(map(_text, row)) for row in chain([header], rows)))
+    write_text(target, _csv_lines(chain([header], (list(map(_text, row)) for row in rows))))
 
 
 def reply_table(run: Run) -> tuple[list[str], Iterator[list[object]]]:
