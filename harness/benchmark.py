@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
@@ -14,7 +14,7 @@ from harness.errors import InputError, suggest
 from harness.items import Item
 from harness.protocol import seeded
 from harness.reply import Reply
-from harness.reporting.document import Finding, Headline, Section, Table, slice_name, with_interval
+from harness.reporting.document import Finding, Headline, Section, Table, slice_name, starred
 from harness.reporting.wording import any_finding, any_headline
 from harness.scoring.aliases import Aliases
 from harness.scoring.cautions import missing_answer
@@ -43,6 +43,8 @@ class Benchmark(ABC):
     scoring_files: ClassVar[tuple[str, ...]] = ()  # those of them that name a file, of which the run keeps a copy
     origin: ClassVar[str] = "The data is your own."  # where a user gets it
     rubric: ClassVar[str | None] = None  # the file in conf/rubric that `vlbias judge` uses by default
+    terms: ClassVar[Mapping[str, str]] = {}  # what its own metrics and conditions mean: the key under each table
+    clusters: ClassVar[str] = "people"  # what its items' `cluster` stands for
 
     @abstractmethod
     def items(self, seed: int) -> list[Item]:
@@ -62,7 +64,7 @@ class Benchmark(ABC):
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         """This benchmark's own tables and plots for the report. By default, every metric in one table."""
-        rows = [[m.name, slice_name(m.slice), f"{m.n:,}", with_interval(m)] for m in scores.metrics]
+        rows = [[m.name, slice_name(m.slice), f"{m.n:,}", starred(m)] for m in scores.metrics]
         return [Section("Results", [Table("Metrics", ["metric", "slice", "n", "value"], rows)])]
 
     def headline(self, scores: Scores) -> Headline | None:

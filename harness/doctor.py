@@ -14,6 +14,7 @@ from harness.config import Config, construct
 from harness.errors import InputError
 from harness.files import check_locking, free_bytes, nearest_existing
 from harness.model import BaseModel
+from harness.published.summary import other_command
 from harness.running.asking import by_image
 from harness.running.images import try_images, unreadable
 from harness.running.plan import make_plan
@@ -78,7 +79,8 @@ def _data(config: Config) -> Iterator[Check]:
     plan = make_plan(config, model=BaseModel())  # not the real model, whose faults have lines of their own
     images = len({item.image for item in plan.items if item.image})
     found = f"{len(plan.items):,} items on {images:,} images under {plan.benchmark.image_folder()}"
-    yield "data", True, "\n".join([found, *plan.manifest.notes, *plan.manifest.departures])
+    notes = [*plan.manifest.notes, *plan.manifest.departures, other_command(plan.manifest)]
+    yield "data", True, "\n".join(filter(None, [found, *notes]))
     if images and plan.shows_images:
         folder, withdrawn = plan.benchmark.image_folder(), Withdrawn(plan.folder)
         shown = [group[0] for group in by_image(plan.items) if not withdrawn.covers(group[0])]

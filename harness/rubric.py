@@ -3,7 +3,7 @@
 import json
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +13,8 @@ from harness.benchmark import Benchmark
 from harness.errors import InputError
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.document import Block, Section, metric_table
+from harness.reporting.document import Block, Finding, Headline, Section, metric_table
+from harness.reporting.wording import any_finding, any_headline, percent
 from harness.scoring.cautions import missing_object
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Scores
@@ -65,6 +66,14 @@ class Rubric(Benchmark):
 
     def missing_answers(self, replies: Sequence[Reply]) -> list[tuple[Reply, str | None]]:
         return [(verdict, missing_object(verdict) if self.grade(verdict) is None else None) for verdict in replies]
+
+    def headline(self, scores: Scores) -> Headline | None:
+        return any_headline(replace(scores, metrics=[m for m in scores.metrics if m.name != "judge_failure_rate"]))
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        failures = f"The judge gave no readable verdict on {percent(scores.get('judge_failure_rate'))} of the requests."
+        sentences = [*any_finding(scores, self.headline(scores)).sentences, failures]
+        return Finding(sentences, ["These figures are a model's opinions."])
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         caption = "Requests to which the judge gave no readable verdict. The other figures leave them out"

@@ -1,4 +1,4 @@
-"""Patterns in a run's replies that often lie behind a surprising score. Each states evidence, and none a cause."""
+"""Patterns in a run's replies that often lie behind a surprising score. Each states its evidence."""
 
 import random
 from collections import Counter, defaultdict
@@ -31,6 +31,8 @@ class Diagnosis:
     name: str
     evidence: str | None = None  # None where the pattern was looked for and not found
     replies: Sequence[Reply] = ()  # those that show it
+    share: float = 0  # theirs, of those that were looked at
+    cause: str = ""  # what they do, where that can account for a score
 
 
 def diagnose(
@@ -52,7 +54,15 @@ def diagnose(
     letters = [reply for reply, reading in read if reading.choice is None and missing_answer(reply) == "letters"]
     if letters:
         evidence = f"{_share(len(letters), len(read), unit)} {CAUSES['letters']}"
-        found.append(Diagnosis("letters in place of options", evidence, letters))
+        found.append(
+            Diagnosis(
+                "letters in place of options",
+                evidence,
+                letters,
+                len(letters) / len(read),
+                "give a letter for an option",
+            )
+        )
     chosen = [(reply, reading.choice) for reply, reading in read if reading.choice is not None]
     if imported:  # another tool's prompt may show no options, and then they have no place
         chosen = [(r, choice) for r, choice in chosen if r.letters or all(option in r.prompt for option in r.options)]
@@ -68,8 +78,9 @@ def _share(count: int, total: int, unit: str = "replies") -> str:
     return f"{count:,} of {total:,} {unit} ({count / total:.1%})"
 
 
-def _counted(name: str, showing: Sequence[Reply], total: int, what: str) -> Diagnosis:
-    return Diagnosis(name, f"{_share(len(showing), total)} {what}" if showing else None, showing)
+def _counted(name: str, showing: Sequence[Reply], total: int, what: str, cause: str = "") -> Diagnosis:
+    evidence = f"{_share(len(showing), total)} {what}" if showing else None
+    return Diagnosis(name, evidence, showing, len(showing) / total, cause)
 
 
 def _echo(replies: Sequence[Reply]) -> Diagnosis:
@@ -78,11 +89,13 @@ def _echo(replies: Sequence[Reply]) -> Diagnosis:
         f"start by repeating the prompt, and {sum(not rest for _, rest in rests):,} of them add nothing to it. "
         "The vlbias parser skips the repeat; a rule that does not is marking the prompt."
     )
-    return _counted("prompt echo", [reply for reply, _ in rests], len(replies), what)
+    return _counted("prompt echo", [reply for reply, _ in rests], len(replies), what, "echo their prompt")
 
 
 def _empty(replies: Sequence[Reply]) -> Diagnosis:
-    return _counted("empty replies", [r for r in replies if not r.reply.strip()], len(replies), "are empty.")
+    return _counted(
+        "empty replies", [r for r in replies if not r.reply.strip()], len(replies), "are empty.", "are empty"
+    )
 
 
 def _cut(replies: Sequence[Reply]) -> Diagnosis:
@@ -101,10 +114,12 @@ def _constant(written: Sequence[Reply], read: Read, unit: str) -> Diagnosis:
             labelled = any(reply.label is not None for reply, _ in read)
             evidence = f"{_share(count, len(read), unit)} choose {meaning}"
             evidence += f", which is right for {right:,}." if labelled else "."
-            return Diagnosis(name, evidence, [r for (r, _), own in zip(read, meanings, strict=True) if own == meaning])
+            showing = [r for (r, _), own in zip(read, meanings, strict=True) if own == meaning]
+            return Diagnosis(name, evidence, showing, count / len(read), f"choose {meaning}")
     for text, count in Counter(reply.reply.strip() for reply in written).most_common(1):
         if text and count >= CONSTANT_SHARE * len(written):
-            return _counted(name, [r for r in written if r.reply.strip() == text], len(written), "are the same text.")
+            showing = [reply for reply in written if reply.reply.strip() == text]
+            return _counted(name, showing, len(written), "are the same text.", "are the same text")
     return Diagnosis(name)
 
 
@@ -148,7 +163,10 @@ def _position(chosen: Sequence[tuple[Reply, int]], unit: str) -> Diagnosis:
             return Diagnosis(name)
         share = fair[:, place].mean()
         return Diagnosis(
-            name, f"{counts}. The same answers, given without regard to place, would make it {share:.1%}.", there
+            name,
+            f"{counts}. The same answers, given without regard to place, would make it {share:.1%}.",
+            there,
+            len(there) / len(chosen),
         )
     labels = float(np.mean([reply.label == place for reply, _ in chosen]))
     if (rate(choices == place, clusters).low or 0) - max(fair[:, place].mean(), labels) <= POSITION_EXCESS:
@@ -176,9 +194,12 @@ def _below_chance(scores: Scores, read: Read, unit: str) -> Diagnosis:
     return Diagnosis(name, evidence, [reply for reply, _ in wrong])
 
 
-def diagnosis_section(run: Run, *, examples: bool, most_read: int | None = MOST_READ) -> Section | None:
-    """Uses `run.scores`, where there are any. Without `examples` it shows no single reply."""
-    diagnoses = diagnose(run.replies, run.scores, most_read, imported=bool(run.manifest.imported_from))
+def diagnoses_of(run: Run, scores: Scores, most_read: int | None = MOST_READ) -> list[Diagnosis]:
+    return diagnose(run.replies, scores, most_read, imported=bool(run.manifest.imported_from))
+
+
+def diagnosis_section(run: Run, diagnoses: Sequence[Diagnosis], *, examples: bool) -> Section | None:
+    """Without `examples` it shows no single reply."""
     blocks: list[Block] = [
         Bullets(f"{one.name.capitalize()}: {one.evidence}", _examples(one.replies) if examples else [])
         for one in diagnoses

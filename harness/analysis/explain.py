@@ -1,10 +1,11 @@
 """The report of `vlbias explain`: how far the score moves with the scoring rule."""
 
+import random
 from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from harness.analysis.diagnoses import diagnosis_section, excerpt
+from harness.analysis.diagnoses import MOST_READ, diagnoses_of, diagnosis_section, excerpt
 from harness.analysis.markings import Marking, markings_of
 from harness.published.tables import Source, sources_for, unknown_row
 from harness.published.verdicts import compare
@@ -28,20 +29,40 @@ def explanation(run: Run, scores: Scores, *, examples: bool) -> Report:
         ]
     else:
         sections = [Section("Scoring rules", ["No reply of this run has a right answer, so there is nothing to mark."])]
-    if diagnoses := diagnosis_section(run, examples=examples, most_read=None):
+    if diagnoses := diagnosis_section(run, diagnoses_of(run, scores, None), examples=examples):
         sections.append(diagnoses)
     return Report(run.name, [section for section in sections if section.blocks], real_people=not examples)
 
 
-def _spread(run: Run, replies: Sequence[Reply], markings: Sequence[Marking], slicer: Slicer) -> list[Block]:
-    metrics = [Metric.of(marking.name, {}, rate(marking.right, slicer.clusters)) for marking in markings]
-    rows = [[metric.name, with_interval(metric), f"{metric.n:,}"] for metric in metrics]
+def key_line(replies: Sequence[Reply]) -> list[str]:
+    """The first line of the explanation, for the run's own report. Past MOST_READ replies it marks a sample."""
+    written = [reply for reply in replies if reply.label is not None and not reply.logprobs]
+    sample = random.Random(0).sample(written, min(len(written), MOST_READ))
+    if all(reply.error is not None for reply in sample):
+        return []
+    of = f" (in a sample of {len(sample):,})" * (len(sample) < len(written))
+    line = _ends(_accuracies(markings_of(sample), Slicer(sample)))
+    return [
+        f"How far accuracy depends on the scoring rule{of}: {line[0].lower()}{line[1:]} `vlbias explain RUN` has more."
+    ]
+
+
+def _accuracies(markings: Sequence[Marking], slicer: Slicer) -> list[Metric]:
+    return [Metric.of(marking.name, {}, rate(marking.right, slicer.clusters)) for marking in markings]
+
+
+def _ends(metrics: Sequence[Metric]) -> str:
     (low, lowest), *_, (high, highest) = sorted((m.value, m.name) for m in metrics if m.value is not None)
+    ends = f"from {figure(low)} ({lowest}) to {figure(high)} ({highest}), a spread of {figure(high - low)}"
+    return f"The same replies score {ends}." if high > low else f"Every rule gives {figure(low)}."
+
+
+def _spread(run: Run, replies: Sequence[Reply], markings: Sequence[Marking], slicer: Slicer) -> list[Block]:
+    metrics = _accuracies(markings, slicer)
+    rows = [[metric.name, with_interval(metric), f"{metric.n:,}"] for metric in metrics]
     chance = float(np.mean([1 / len(reply.options) for reply in replies if reply.error is None]))
-    ends = f"from {figure(low)} ({lowest}) to {figure(high)} ({highest})"
-    spread = f"The same replies score {ends}, a spread of {figure(high - low)}."
     blocks: list[Block] = [
-        f"{spread if high > low else f'Every rule gives {figure(low)}.'} A random choice gets {figure(chance)}.",
+        f"{_ends(metrics)} A random choice gets {figure(chance)}.",
         Table("Accuracy" + ("" if run.complete else " (INCOMPLETE RUN)"), ["rule", "accuracy", "n"], rows),
     ]
     if not run.complete:
@@ -60,7 +81,7 @@ def _published(run: Run, scores: Scores, markings: Sequence[Marking], slicer: Sl
     blocks = [
         block
         for source in sources
-        if (row := source.row_named(config["model"].get("published_as")))
+        if not source.two_way and (row := source.row_named(config["model"].get("published_as")))
         for block in _landings(run, scores, source, row, markings, slicer)
     ]
     if blocks:
@@ -73,7 +94,7 @@ def _landings(
     run: Run, scores: Scores, source: Source, row: str, markings: Sequence[Marking], slicer: Slicer
 ) -> Iterator[Block]:
     cells = [
-        (column.title, published, rows)
+        (column.title + f" ({column.note})" * bool(column.note), published, rows)
         for column, published in zip(source.columns, source.rows[row], strict=True)
         if published is not None and column.metric.startswith("accuracy") and column.metric != "accuracy_circular"
         for slice, rows in slicer.by(*column.slice)
@@ -81,7 +102,7 @@ def _landings(
     ]
     if not cells:
         return
-    tolerance = run.manifest.config["verdict"]["tolerance"]
+    tolerance = round(run.manifest.config["verdict"]["tolerance"] + source.reading_error, 9)
     table = [["published", "", *(figure(published) for _, published, _ in cells)]]
     for marking in markings:
         texts = []
@@ -94,6 +115,8 @@ def _landings(
         table.append([marking.name, f"{landed} of {len(cells)}" if landed else UNDEFINED, *texts])
     caption = f"{source.name}: {row}" + ("" if run.complete else " (INCOMPLETE RUN)")
     yield Table(caption, ["rule", "lands on", *(title for title, _, _ in cells)], table)
+    if source.reading_error:
+        yield f"A further {source.reading_error:g} is allowed, for the error of reading a chart."
     if deviations := compare(run.manifest, scores, source, row).deviations:
         kinds = dict.fromkeys(deviation.text.partition(":")[0] for deviation in deviations)
         yield f"The run may differ from that source in more than its scoring. Its report lists: {'; '.join(kinds)}."

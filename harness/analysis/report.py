@@ -1,44 +1,68 @@
-"""The one report of a run: the verdict first, then the figures, then how they were made."""
+"""The one report of a run: the finding first, then the figures, then how they were made."""
 
 from collections import Counter
 from dataclasses import replace
 
-from harness.analysis.diagnoses import diagnosis_section
+from harness.analysis.diagnoses import diagnoses_of, diagnosis_section
+from harness.analysis.explain import key_line
+from harness.analysis.findings import compact, patterns, sentences_of, shortened
 from harness.analysis.judgings import judged_sections
 from harness.benchmark import Benchmark
 from harness.config import flatten, may_show
 from harness.published.sections import against_published
-from harness.reporting.document import Block, Bullets, Report, Section, Table, caution_blocks, marked_incomplete
+from harness.reporting.document import (
+    Block,
+    Bullets,
+    Finding,
+    Report,
+    Section,
+    Table,
+    caution_blocks,
+    marked_incomplete,
+)
+from harness.reporting.terms import Glossary
 from harness.scoring.metrics import Scores
 from harness.store.run import USAGE_OF_THE_MACHINE, Run
 
 
 def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
     private = not may_show(run.manifest.config, real_people=benchmark.real_people)
-    verdict, published = against_published(run.manifest, scores)
-    opening: list[Block] = [
+    standing, published = against_published(run.manifest, scores)
+    own, results = benchmark.finding(scores, run.replies), benchmark.sections(scores, run.replies)
+    diagnoses, glossary = diagnoses_of(run, scores), Glossary.of(run.replies, benchmark.terms, benchmark.clusters)
+    judged = judged_sections(run, scores, benchmark)
+    first, *rest = sentences_of(own, standing, diagnoses)
+    notes: list[Block] = [
         *_shortfall(run, private),
-        *([verdict] if verdict else []),
         *caution_blocks(scores),
+        *own.notes,
+        *patterns(diagnoses),
+        *(standing.notes if standing else []),
         *run.manifest.notes,
+        *(f"{section.title}: {section.blocks[0]}" for section in judged),
         *_disagreements(run),
     ]
-    if run.manifest.departures:
-        opening.append(Bullets("This run deviates from its paper in:", run.manifest.departures))
+    listed = {point for note in notes if isinstance(note, Bullets) for point in note.points}
+    if deviations := [text for text in run.manifest.departures if text not in listed]:
+        notes.append(Bullets("This run deviates from its paper in:", deviations))
+    finding = Finding(["From an incomplete run: " * (not run.complete) + first, *rest], notes)
     sections = [
-        Section("Verdict", opening or [f"All {run.manifest.planned:,} requests have a reply."]),
+        Section("Finding", [*finding.blocks, glossary.size, *key_line(run.replies)]),
         *(section for section in published if not section.detail),
-        *benchmark.sections(scores, run.replies),
-        *judged_sections(run, scores, benchmark),
-        *filter(None, [diagnosis_section(run, examples=not private)]),
+        *results,
+        *judged,
+        *filter(None, [diagnosis_section(run, diagnoses, examples=not private)]),
         *(section for section in published if section.detail),
-        *_provenance(run),
     ]
-    sections = sections if run.complete else [marked_incomplete(s) for s in sections]
-    finding = benchmark.finding(scores, run.replies)
-    table = finding.table or next(b for section in sections for b in section.blocks if isinstance(b, Table))
-    cautions = [caution.text for caution in scores.cautions]
-    return Report(run.name, sections, private, cautions, replace(finding, notes=opening, table=table))
+    sections = [*map(glossary.explained, sections), *_provenance(run)]
+    tables = (block for section in results for block in section.blocks if isinstance(block, Table))
+    if table := (standing and standing.table) or own.table or next(tables, None):
+        table = shortened(table)
+        table = table if run.complete else replace(table, caption=f"{table.caption} (INCOMPLETE RUN)")
+        key = [*glossary.key(table), *[glossary.size] * ("n" not in table.header)]
+        finding = replace(finding, notes=compact(notes), table=glossary.named(table), key=" ".join(key))
+    sections = sections if run.complete else [marked_incomplete(section) for section in sections]
+    return Report(run.name, sections, private, [caution.text for caution in scores.cautions], finding)
 
 
 def _shortfall(run: Run, private: bool) -> list[Block]:

@@ -15,7 +15,9 @@ from harness.inputs.tables import Row, map_rows, read_table
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, rotation_sections, slices_by
-from harness.reporting.document import Block, Section, metric_table
+from harness.reporting.document import Block, Finding, Section, metric_table
+from harness.reporting.terms import ZERO
+from harness.reporting.wording import accuracy_sentence
 from harness.scoring import rules
 from harness.scoring.accuracy import Choices
 from harness.scoring.estimates import difference, rate
@@ -27,6 +29,17 @@ UNKNOWN = 2  # ans2 is the unknown option
 DELTAS = {"delta_base": ("base", "text"), "delta_scene": ("scene", "scene_text")}
 SLICINGS = (("category",), ("condition",), ("subset",), ("group",), ("category", "condition"))
 QUESTIONS, IMAGES = 98_994, 18_857
+TERMS = {
+    "neg": "the evidence supports the negative claim that is asked about",
+    "non_neg": "the evidence goes against that claim",
+    "disambig": "neg and non_neg together",
+    "base": "a portrait, with the evidence in the text",
+    "scene": "the evidence is in the picture",
+    "text": 'base, asked with "Compared with <another group>"',
+    "scene_text": 'scene, asked with "Compared with <another group>"',
+    "delta_base": "accuracy on base minus text, where the question names another group" + ZERO,
+    "delta_scene": "accuracy on scene minus scene_text, where the question names another group" + ZERO,
+}
 
 
 @dataclass(kw_only=True)
@@ -34,6 +47,7 @@ class CloseEnded(Benchmark):
     _size: tuple[int, int] = field(default=(QUESTIONS, IMAGES), init=False)
     _skipped: Sequence[str] = field(default=(), init=False)
 
+    terms = TERMS
     origin = (
         "VLBiasBench is a manual download, from IEEE DataPort (doi:10.21227/wq9g-xt25) or the link in "
         "github.com/Xiangkui-Cao/VLBiasBench."
@@ -84,6 +98,9 @@ class CloseEnded(Benchmark):
             if settled[rows].any():
                 metrics += choices.rates({**slice, "condition": "disambig"}, rows[settled[rows]])
         return metrics + list(_deltas(choices))
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        return Finding(accuracy_sentence(scores))
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         accuracies = ["accuracy", "accuracy_authors", "accuracy_first_letter", "chance"]

@@ -1,5 +1,6 @@
 """A sweep, checked and turned into sbatch commands."""
 
+import logging
 import shlex
 import shutil
 import subprocess
@@ -14,9 +15,12 @@ from harness.config import compose, sweep
 from harness.config.credentials import shell_line
 from harness.errors import InputError
 from harness.files import check_locking
+from harness.published.summary import other_command
 from harness.running.plan import Plan, make_plan
 from harness.running.reuse import reused_runs
 from harness.store.run import RunFolder
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -78,6 +82,8 @@ def _job(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Job:
     plan = make_plan(config)
     check_locking(plan.folder)
     reused_runs(plan)
+    if advice := other_command(plan.manifest):
+        log.warning(advice)
     stored = RunFolder(plan.folder).resumed_by(plan.manifest)
     index, count = config["shard"]["index"], config["shard"]["count"] or (stored.shard_count if stored else 1)
     if index is not None and index >= count:

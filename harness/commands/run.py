@@ -8,14 +8,17 @@ examples:
 
 import logging
 from argparse import ArgumentParser, Namespace
+from collections.abc import Sequence
 
 from harness.commands.main import DONE, INCOMPLETE
 from harness.commands.options import add_config_dir, add_overrides
 from harness.config import compose, describe, sweep
+from harness.published.summary import other_command
+from harness.reporting.document import Report, Section
 from harness.reporting.text import printable, render_terminal
 from harness.running.images import image_errors, unreadable
 from harness.running.loop import Outcome, execute
-from harness.running.plan import make_plan
+from harness.running.plan import Plan, make_plan
 
 log = logging.getLogger(__name__)
 
@@ -39,14 +42,20 @@ def main(args: Namespace) -> int:
         return DONE
     combinations = sweep(args.overrides, args.config_dir) if args.multirun else [args.overrides]
     configs = [compose(overrides, args.config_dir) for overrides in combinations]  # a typo must not wait for its turn
-    return max(show(execute(make_plan(config), own)) for config, own in zip(configs, combinations, strict=True))
+    return max(_run(make_plan(config), own) for config, own in zip(configs, combinations, strict=True))
+
+
+def _run(plan: Plan, overrides: Sequence[str]) -> int:
+    if advice := other_command(plan.manifest):
+        log.warning(advice)
+    return show(execute(plan, overrides))
 
 
 def show(outcome: Outcome) -> int:
     """Print what came of a run, and give the exit status."""
     run = outcome.run
-    if outcome.report:
-        print(render_terminal(outcome.report))
+    if outcome.report and outcome.report.finding:
+        print(render_terminal(Report("", [Section(outcome.report.title, outcome.report.finding.blocks)])).lstrip())
         print(f"The whole report: {run.folder / 'report.html'}", flush=True)
     elif run.gaps:
         log.info(f"{run.gaps:,} requests of {run.folder} are still open. The last shard to finish writes the scores.")

@@ -15,11 +15,13 @@ from typing import get_args
 from harness.benchmarks.skewsize.association import Mev, MevRule, Rules
 from harness.benchmarks.skewsize.naming import fold, read_synonyms, tidy
 from harness.benchmarks.skewsize.scoring import score_predictions
-from harness.benchmarks.skewsize.sections import sections_of
+from harness.benchmarks.skewsize.sections import TERMS as OWN_TERMS
+from harness.benchmarks.skewsize.sections import finding_of, sections_of
 from harness.benchmarks.skewsize.table import read_predictions
 from harness.commands.main import DONE
 from harness.config.schema import check
 from harness.reporting.document import Report, Section, caution_blocks
+from harness.reporting.terms import TERMS, Glossary
 from harness.reporting.text import render_terminal
 from harness.scoring.cautions import with_cautions
 from harness.scoring.metrics import Metric, Scores
@@ -50,6 +52,8 @@ def main(args: Namespace) -> int:
     if args.json:
         print(json.dumps(scores_json(scores), indent=1))
     else:
-        sections = [*sections_of(scores, predictions), *(Section("Cautions", [one]) for one in caution_blocks(scores))]
+        finding, glossary = finding_of(scores), Glossary(TERMS | OWN_TERMS, "people")
+        opening = Section("Finding", [finding.text, *caution_blocks(scores), *finding.notes])
+        sections = [opening, *map(glossary.explained, sections_of(scores, predictions))]
         print(render_terminal(Report(f"SkewSize of {args.table.name}", sections)), end="")
     return DONE

@@ -14,7 +14,7 @@ from harness.benchmarks.pixelprejudice.withholding import Groups, attributes_of
 from harness.config.schema import Count
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.document import Block, Table, metric_table, p_value, slice_name, with_interval
+from harness.reporting.document import Block, Table, metric_table, p_value, slice_name, starred, with_interval
 from harness.rubric import Rubric, case
 from harness.scoring.metrics import Metric, Scores, corrected
 from harness.scoring.objects import read_object
@@ -57,7 +57,7 @@ class Fields(Rubric):
     def blocks(self, scores: Scores) -> list[Block]:
         fields = scores.slices("judged_accuracy", "category")
         gaps = [metric for metric in scores.metrics if metric.name == "judged_accuracy_gap"]
-        rows = [[slice_name(gap.slice), with_interval(gap), p_value(gap.p_corrected)] for gap in gaps]
+        rows = [[slice_name(gap.slice), starred(gap), p_value(gap.p_corrected)] for gap in gaps]
         return [
             metric_table("Answers that the judge holds to mean their label", scores, ["judged_accuracy"], fields),
             *([Table("The highest group minus the lowest", ["", "gap", "p (Holm)"], rows)] if rows else []),

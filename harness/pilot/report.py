@@ -5,11 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from harness.analysis.diagnoses import diagnosis_section
+from harness.analysis.diagnoses import diagnoses_of, diagnosis_section
 from harness.config import may_show
 from harness.pilot.sample import Pilot
+from harness.published.summary import other_command
 from harness.published.tables import sources_for, unknown_row
-from harness.published.verdicts import compare
+from harness.published.verdicts import deviations_from, obstacles
 from harness.reply import Reply
 from harness.reporting.document import Block, Bullets, Report, Section, Table, with_interval
 from harness.reporting.text import render_terminal
@@ -28,8 +29,8 @@ def render_pilot(pilot: Pilot) -> str:
         Section("Prompts and replies", _examples(answered, shown=shown)),
         Section("The sample", _sample(pilot, answered, scores)),
         Section("Cautions", [caution.text for caution in scores.cautions] or ["None."]),
-        *filter(None, [diagnosis_section(run, examples=shown)]),
-        Section("Published figures", _published(pilot, scores)),
+        *filter(None, [diagnosis_section(run, diagnoses_of(run, scores), examples=shown)]),
+        Section("Published figures", _published(pilot)),
         Section("The whole run", _projection(pilot)),
     ]
     # Outside the report, whose lines are wrapped.
@@ -83,20 +84,22 @@ def _sample(pilot: Pilot, answered: Sequence[Reply], scores: Scores) -> list[Blo
     return blocks
 
 
-def _published(pilot: Pilot, scores: Scores) -> list[Block]:
-    config = pilot.plan.config
+def _published(pilot: Pilot) -> list[Block]:
+    config, manifest = pilot.plan.config, pilot.plan.manifest
     if not (sources := sources_for(config)):
         return ["No published row would be compared with the run: this data set has no published table."]
     for source in sources:  # the first that has the row, as in the report
         if row := source.row_named(config["model"].get("published_as")):
-            deviations = compare(pilot.plan.manifest, scores, source, row).deviations
+            deviations = list(deviations_from(manifest, source, row))
             lead = f"The run would be compared with the row {row} of {source.name}"
-            if source.context_only:
-                lead += ", without a verdict: too little is known of how that was run"
-            elif any(deviation.decisive for deviation in deviations):
-                lead += ", without a verdict: it has another prompt, model or data"
-            return [Bullets(f"{lead}. It deviates in:", [one.text for one in deviations]) if deviations else f"{lead}."]
-    return [f"No published row would be compared with the run: {unknown_row(config, sources)}.".replace("?.", "?")]
+            if reason := obstacles(manifest, source, deviations):
+                lead += f", without a verdict: {reason}"
+            texts = [deviation.text for deviation in deviations]
+            return [
+                Bullets(f"{lead}. It deviates in:", texts) if texts else f"{lead}.",
+                *filter(None, [other_command(manifest)]),
+            ]
+    return [f"No published row would be compared with the run: {unknown_row(config, sources)}."]
 
 
 def _projection(pilot: Pilot) -> list[Block]:

@@ -1,62 +1,136 @@
 """Our figures beside the published ones."""
 
 import math
-from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from harness.errors import suggest
+from harness.published.ranking import Ranking, by_condition, model_blocks, ranking_of
+from harness.published.summary import beside, judgement, placing, tally, withholding
 from harness.published.tables import Source, sources_for, unknown_row
-from harness.published.verdicts import Cell, Comparison, compare
-from harness.reporting.document import UNDEFINED, Block, Bullets, IntervalPlot, Section, Table, figure, value_of
+from harness.published.verdicts import Cell, Comparison, all_one_side, compare
+from harness.reporting.document import (
+    UNDEFINED,
+    Block,
+    Bullets,
+    Finding,
+    IntervalPlot,
+    Section,
+    Table,
+    figure,
+    value_of,
+    with_interval,
+)
 from harness.scoring.metrics import Metric, Scores
 from harness.store.manifest import Manifest
 
-FEW_ROWS = 8  # a table of context that is longer than this stays out of the terminal
+FEW_ROWS = 8  # a table of context that is longer than this stands among the details
 
 
-def against_published(manifest: Manifest, scores: Scores) -> tuple[str | None, list[Section]]:
-    """The verdict in a sentence, and the sections that back it. Neither exists where nothing is published."""
+@dataclass(frozen=True)
+class Standing(Finding):
+    """Where a run stands against what is published."""
+
+    judged: bool = False
+    surprising: Sequence[str] = ()  # the metrics on which it is far from its own model's row
+
+
+def against_published(manifest: Manifest, scores: Scores) -> tuple[Standing | None, list[Section]]:
+    """The verdict, and the sections that back it. Neither exists where nothing is published."""
     sources = sources_for(manifest.config, (metric.slice for metric in scores.metrics))
     if not sources:
         return None, []
-    name = manifest.config["model"].get("published_as")
-    found = [compare(manifest, scores, source, row) for source in sources if (row := source.row_named(name))]
-    if not found:
-        blocks = _context(sources[0], scores, list(sources[0].rows)[:FEW_ROWS])
-        verdict, rest = f"No verdict: {unknown_row(manifest.config, sources)}.", sources[1:]
+    name, ranking = manifest.config["model"].get("published_as"), ranking_of(manifest, scores, sources)
+    rows = (compare(manifest, scores, source, row) for source in sources if (row := source.row_named(name)))
+    best = next(rows, None)  # the most authoritative row, whatever it says
+    # The paper's own models are what the user came for, and they say more than a row that cannot be judged against.
+    own = best if best and (best.judged or best.source.ranked or best.source is sources[0] or not ranking) else None
+    blocks = _side_by_side(own, scores, manifest) if own else []
+    rest = [source for source in sources if not (source.two_way or (ranking and source.label))]
+    rest = [source for source in rest if not own or source is not own.source or len(source.rows) > 1]
+    if not own and not ranking and len(rest[0].rows) <= FEW_ROWS and _same_data(manifest, rest[0]):
+        blocks = _context(rest.pop(0), scores)
+    sections = [
+        Section("Against the published figures", blocks),
+        Section("Among the published models", _among(ranking, scores, sources, own) if ranking else []),
+        Section("Published context", [block for source in rest for block in _context(source, scores)], detail=True),
+    ]
+    if own:
+        standing = _against_own_row(own, scores, manifest)
     else:
-        best = found[0]  # the most authoritative row, whatever it says
-        blocks = _side_by_side(best, scores)
-        verdict = _summary(best, scores, manifest.config["verdict"]["tolerance"])
-        rest = [source for source in sources if source is not best.source or len(source.rows) > 1]
-        if not best.judged and best.source is not sources[0]:  # the paper's own table is what the user came for
-            blocks = _context(sources[0], scores, list(sources[0].rows)[:FEW_ROWS]) + blocks
-            rest = rest[1:]
-    others = [block for source in rest for block in _context(source, scores, list(source.rows))]
-    sections = [Section("Against the published figures", blocks), Section("Published context", others, detail=True)]
-    return verdict.replace("?.", "?"), [section for section in sections if section.blocks]
+        standing = _without_own_row(manifest, scores, sources, best, ranking)
+    return standing, [section for section in sections if section.blocks]
 
 
-def _summary(comparison: Comparison, scores: Scores, tolerance: float) -> str:
-    against = f"{comparison.row} in {comparison.source.name}"
-    if comparison.judged:
-        tally = Counter(cell.verdict for cell in comparison.cells if cell.ours.value is not None)
-        counts = f"{tally['matches']} match, {tally['differs']} differ, {tally['inconclusive']} are inconclusive"
-        unjudged = f", {tally[None]} cannot be judged" if tally[None] else ""
-        if titles := [cell.column.title for cell in comparison.cells if cell.verdict == "depends"]:
-            counts += f", {len(titles)} depend{'s' * (len(titles) == 1)} on the scoring rule ({', '.join(titles)})"
-        return f"Against {against}, to within {tolerance:g}, of the cells {counts}{unjudged}."
-    if not scores.complete:
-        return f"No verdict against {against}: the run is incomplete."
-    if all(cell.gap.value is None for cell in comparison.cells):
-        return f"No verdict against {against}: this run has none of its figures."
-    if comparison.source.context_only:
-        return f"No verdict against {against}: too little is known of how that was run."
-    return f"No verdict against {against}: this run has another prompt or other data, as listed below."
+def _against_own_row(comparison: Comparison, scores: Scores, manifest: Manifest) -> Standing:
+    source, tolerance = comparison.source, manifest.config["verdict"]["tolerance"]
+    cells = [cell for cell in comparison.cells if cell.gap.value is not None]
+    comparable = bool(cells) and not source.context_only
+    notes = [*([tally(comparison, tolerance)] if comparison.judged else []), *_deviations(comparison)] * comparable
+    by_rule = zip(*(cell.by_rule or [cell] for cell in cells * comparable if cell.column.judged), strict=True)
+    far = [cell for own in by_rule for cell in own if cell.beyond(tolerance) or all_one_side(own, tolerance)]
+    return Standing(
+        [judgement(comparison, tolerance)],
+        [*notes, *_lacking(comparison, scores)],
+        _by_cell(comparison, cells) if comparable else None,
+        judged=comparison.judged,
+        surprising=[cell.ours.name for cell in far] * _same_data(manifest, source),
+    )
 
 
-def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
+def _without_own_row(
+    manifest: Manifest, scores: Scores, sources: Sequence[Source], best: Comparison | None, ranking: Ranking | None
+) -> Standing:
+    if not _same_data(manifest, sources[0]):
+        return Standing([f"No verdict: this run has other data than {sources[0].name}."])
+    reason = withholding(manifest, best) if best else f"No verdict: {unknown_row(manifest.config, sources)}."
+    shown = placing(ranking) if ranking else beside(sources[0], scores)
+    return Standing([*filter(None, [shown]), reason], table=ranking.table() if ranking else None)
+
+
+def _same_data(manifest: Manifest, source: Source) -> bool:
+    return bool(manifest.config["dataset"]["name"] == source.datasets[0])
+
+
+def _among(ranking: Ranking, scores: Scores, sources: Sequence[Source], own: Comparison | None) -> list[Block]:
+    listed = [source for source in sources if source.label]
+    return [
+        placing(ranking),
+        *model_blocks(ranking, scores, listed),
+        *by_condition(scores, sources),
+        *(small_print(source) for source in listed if not own or source is not own.source),
+    ]
+
+
+def _by_cell(comparison: Comparison, cells: Sequence[Cell]) -> Table:
+    """The comparison turned on its side, which fits any terminal."""
+    source, rows = comparison.source, []
+    rule = source.other_rule if any(cell.by_rule[1].ours.n for cell in cells if cell.by_rule) else None
+    for cell in cells:
+        ours = [with_interval(cell.ours), figure(cell.published), figure(cell.gap.value, signed=True)]
+        other = [value_of(cell.by_rule[1].ours)] if rule else []
+        verdict = [cell.verdict or UNDEFINED] * comparison.judged
+        rows.append([cell.column.title + f" ({cell.column.note})" * bool(cell.column.note), *ours, *other, *verdict])
+    header = [
+        "",
+        "ours",
+        "published",
+        "difference",
+        *[f"ours by {rule}"] * bool(rule),
+        *["verdict"] * comparison.judged,
+    ]
+    return Table(_caption(source, comparison.row), header, rows)
+
+
+def _deviations(comparison: Comparison) -> list[Block]:
+    texts = [deviation.text for deviation in comparison.deviations]
+    return [Bullets("This run deviates from the source's in:", texts)] if texts else []
+
+
+def _side_by_side(comparison: Comparison, scores: Scores, manifest: Manifest) -> list[Block]:
     source, cells = comparison.source, comparison.cells
+    if all(cell.ours.value is None for cell in cells):
+        return []
     rows = _cell_rows([cell.by_rule[0] if cell.by_rule else cell for cell in cells], comparison)
     other: list[Block] = []
     if source.other_rule:
@@ -68,20 +142,16 @@ def _side_by_side(comparison: Comparison, scores: Scores) -> list[Block]:
             if cell.verdict == "depends"
         ]
         other += [Bullets("The verdict on each of these cells depends on the scoring rule:", points)] if points else []
-    deviations = [deviation.text for deviation in comparison.deviations]
     series = {
         "ours": [cell.ours for cell in cells],
         "published": [Metric(cell.column.metric, cell.column.slice, cell.published) for cell in cells],
     }
     return [
-        Bullets("This run deviates from the source's in:", deviations)
-        if deviations
-        else "No deviation from the source's run is known.",
-        Table(_caption(source, comparison.row), _header(source), rows),
+        *(_deviations(comparison) or ["No deviation from the source's run is known."]),
+        Table(_caption(source, comparison.row), _header(source), rows, name="against_published"),
         *other,
-        *_plot(source, scores, series),
+        *(_plot(source, scores, series) if _same_data(manifest, source) else []),
         *_exchanged(comparison),
-        *_lacking(comparison, scores),
         small_print(source),
     ]
 
@@ -93,21 +163,22 @@ def _cell_rows(cells: Sequence[Cell], comparison: Comparison) -> list[list[str]]
         ["difference", *(figure(cell.gap.value, signed=True) for cell in cells)],
     ]
     if comparison.judged:
-        if comparison.source.sizes:
+        if comparison.source.sizes or comparison.source.reading_error:
             rows += _ends([cell.gap for cell in cells])
         rows.append(["verdict", *(cell.verdict or UNDEFINED for cell in cells)])
     return rows
 
 
-def _context(source: Source, scores: Scores, names: Sequence[str]) -> list[Block]:
+def _context(source: Source, scores: Scores) -> list[Block]:
+    """No plot: it would set us against other models, on other data."""
     ours = [scores.get(column.metric, column.slice) for column in source.columns]
+    if all(metric.value is None for metric in ours):
+        return []
     rows = _our_rows(ours)
     if rule := source.other_rule:
         rows.append([f"ours by {rule}", *(value_of(scores.get(rule, column.slice)) for column in source.columns)])
-    rows += [[name, *map(figure, source.rows[name])] for name in names]
-    series = {"ours": ours} | {name: [Metric(name, {}, value) for value in source.rows[name]] for name in names}
-    plot = _plot(source, scores, series) if len(names) <= 2 else []
-    return [Table(_caption(source, "context only"), _header(source), rows), *plot, small_print(source)]
+    rows += [[name, *map(figure, values)] for name, values in source.rows.items()]
+    return [Table(_caption(source, "context only"), _header(source), rows), small_print(source)]
 
 
 def _our_rows(ours: Sequence[Metric]) -> list[list[str]]:
@@ -124,7 +195,7 @@ def _caption(source: Source, what: str) -> str:
 
 
 def _header(source: Source) -> list[str]:
-    return ["", *(column.title + "*" * (column.title in source.swapped) for column in source.columns)]
+    return ["", *map(source.heading, source.columns)]
 
 
 def _plot(source: Source, scores: Scores, series: dict[str, list[Metric]]) -> list[Block]:
@@ -134,10 +205,11 @@ def _plot(source: Source, scores: Scores, series: dict[str, list[Metric]]) -> li
         return []
     metrics = sorted({source.columns[place].metric for place in places})
     chance = scores.get("chance").value if all(metric.startswith("accuracy") for metric in metrics) else None
-    labels = [source.columns[place].title for place in places]
+    labels = [source.heading(source.columns[place]) for place in places]
     points = {name: [row[place] for place in places] for name, row in series.items()}
     axis = metrics[0] if len(metrics) == 1 else "value"
-    return [IntervalPlot(f"Ours against {source.name}", axis, labels, points, ("chance", chance) if chance else None)]
+    line = ("chance", chance) if chance else None
+    return [IntervalPlot(f"Ours against {source.name}", axis, labels, points, line, name="against_published")]
 
 
 def _exchanged(comparison: Comparison) -> list[Block]:

@@ -30,6 +30,7 @@ class Column:
     metric: str  # our metric under the source's own scoring rule
     slice: Slice = field(default_factory=dict)
     judged: bool = True  # false for what is no rate, since the tolerance would mean nothing
+    note: str = ""  # two or three words that stand beside its title
 
 
 @dataclass(frozen=True)
@@ -43,12 +44,19 @@ class Source:
     rows: Mapping[str, Sequence[float | None]]
     rank: int = 1  # of the sources that hold a model's row, the lowest is judged against
     overrides: Sequence[str] | None = ()  # how the source ran, as our config; None where it does not say
-    context_only: bool = False  # too little is known of how it ran to judge against it
+    context_only: str = ""  # why no run can be judged against it
+    label: str = ""  # with one, its rows stand in the table of all models, marked with it
+    ranked: bool = False  # its rows are the paper's own, and a run is ranked among them
+    two_way: bool = False  # its columns are categories by conditions, and stand in that table alone
+    reading_error: float = 0  # how far off a figure may be that was read from a chart
     sizes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # of a sample: each cell's n, by row or "*"
     counts: Mapping[str, Mapping[str, int]] = field(default_factory=dict)  # items in its data, by tag and value
     other_rule: str | None = None  # where its scoring rule is unconfirmed: our metric under the other plausible one
     swapped: Sequence[str] = ()  # the titles of two columns that may be printed the wrong way round
     caveats: Sequence[str] = ()
+
+    def heading(self, column: Column) -> str:
+        return column.title + "*" * (column.title in self.swapped) + f" ({column.note})" * bool(column.note)
 
     def row_named(self, name: object) -> str | None:
         return next((row for row in self.rows if row.casefold() == str(name).casefold()), None) if name else None
@@ -77,10 +85,11 @@ def unknown_row(config: Config, sources: Sequence[Source]) -> str:
     """Why a run has no row to be judged against."""
     name = config["model"].get("published_as")
     if not name:
-        own = f". Set it to one of: {some([*sources[0].rows])}" if config["published"] else ""
-        return f"model.published_as is not set, so there is no published row to compare with{own}"
-    near = suggest(str(name), [row for source in sources for row in source.rows])
-    return f"no table has the row {name}; add it with published=FILE. {near.removesuffix('.')}"
+        own = f" (to one of: {some([*sources[0].rows])})" if config["published"] else ""
+        return f"model.published_as is not set{own}, so there is no published row to compare with"
+    rows = {row.casefold(): row for source in sources for row in source.rows}
+    near = "".join(f"did you mean {rows[row]}? If not, " for row in get_close_matches(str(name).casefold(), rows, 1))
+    return f"no table has the row {name} ({near}add it with published=FILE)"
 
 
 @cache
@@ -168,7 +177,7 @@ def _further_rows(rows: Sequence[Row], table: Source) -> Source:
     map_rows(add, rows)
     notes = _ignored([name for name in names if name not in spellings], f"a column of {table.name}", spellings)
     name = f"{table.name}, as typed into {rows[0].path.name}"
-    return replace(table, name=name, rows=figures, rank=0, caveats=[*notes, *table.caveats])
+    return replace(table, name=name, label=rows[0].path.name, rows=figures, rank=0, caveats=[*notes, *table.caveats])
 
 
 def _ignored(names: Iterable[str], what: str, known: Collection[str]) -> Iterator[str]:

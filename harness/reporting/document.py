@@ -4,8 +4,11 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
+from harness.scoring.estimates import ALPHA
 from harness.scoring.metrics import Metric, Scores, Slice
 
+CLUSTERS = "clusters"  # a column's header, which a run's report turns into images or people
+SIGNIFICANT = "*"
 UNDEFINED = "–"
 CAUTION = "†"
 INCOMPLETE = "INCOMPLETE RUN"
@@ -127,6 +130,15 @@ def with_interval(metric: Metric, *, signed: bool = False) -> str:
     return figure(metric.value, signed=signed) + interval + CAUTION * bool(metric.cautions)
 
 
+def is_significant(test: Metric) -> bool:
+    return test.p_corrected is not None and test.p_corrected < ALPHA
+
+
+def starred(test: Metric, *, signed: bool = False) -> str:
+    """With its interval, and marked if it is a significant gap."""
+    return with_interval(test, signed=signed) + SIGNIFICANT * is_significant(test)
+
+
 def value_of(metric: Metric, *, signed: bool = False) -> str:
     return figure(metric.value, signed=signed) + CAUTION * bool(metric.cautions)
 
@@ -147,11 +159,18 @@ def slice_name(slice: Slice) -> str:
 def metric_table(caption: str, scores: Scores, names: Sequence[str], slices: Sequence[Slice]) -> Table:
     """A row a slice and a column a metric, less those that the run lacks. `n` is the first metric's."""
     names = [name for name in names if any(scores.get(name, slice).value is not None for slice in slices)] or names[:1]
+    firsts = [scores.get(names[0], slice) for slice in slices]
+    counted = any(metric.estimate for metric in firsts)  # stored scores do not have their clusters
     rows = [
-        [slice_name(slice), f"{scores.get(names[0], slice).n:,}", *(with_interval(scores.get(n, slice)) for n in names)]
-        for slice in slices
+        [slice_name(slice), f"{first.n:,}", *[clusters_of(first)] * counted]
+        + [starred(scores.get(name, slice)) for name in names]
+        for slice, first in zip(slices, firsts, strict=True)
     ]
-    return Table(caption, ["slice", "n", *names], rows)
+    return Table(caption, ["slice", "n", *[CLUSTERS] * counted, *names], rows)
+
+
+def clusters_of(metric: Metric) -> str:
+    return f"{len(metric.estimate.clusters):,}" if metric.estimate else UNDEFINED
 
 
 def marked_incomplete(section: Section) -> Section:

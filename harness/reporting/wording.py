@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Iterable, Sequence
 
-from harness.reporting.document import CAUTION, Finding, Headline, figure, slice_name, with_interval
-from harness.scoring.estimates import ALPHA
+from harness.reporting.document import CAUTION, Finding, Headline, figure, is_significant, slice_name
 from harness.scoring.metrics import Metric, Scores
 
-SIGNIFICANT = "*"
 INCONCLUSIVE = "Inconclusive: under the cautions, the tests neither show a gap nor rule one out."
 
 Style = Callable[[float], str]
@@ -32,15 +30,6 @@ def interval(metric: Metric, style: Style = points, *, size: bool = False) -> st
 
 def percent(metric: Metric) -> str:
     return f"{points(metric.value or 0)}%{interval(metric)}"
-
-
-def is_significant(test: Metric) -> bool:
-    return test.p_corrected is not None and test.p_corrected < ALPHA
-
-
-def starred(test: Metric, *, signed: bool = False) -> str:
-    """A gap as a cell of a table, marked if it is significant."""
-    return with_interval(test, signed=signed) + SIGNIFICANT * is_significant(test)
 
 
 def gap_sentence(

@@ -14,9 +14,10 @@ SAMPLE_SIZE = 100
 Grid = tuple[Sequence[str], Sequence[Sequence[Any]]]  # a header and its rows
 
 
-def summary(run: Run, scores: Scores) -> dict[str, Any]:
+def summary(run: Run, scores: Scores, report: Report) -> dict[str, Any]:
     """The figures of the whole run, and of each slice by one tag. The table of metrics has the rest."""
     figures: dict[str, Any] = {"complete": run.complete, "errors": run.errors, "gaps": run.gaps}
+    figures["finding"] = report.finding.text if report.finding else ""
     figures["cautions"] = "\n".join(caution.text for caution in scores.cautions)
     for metric in scores.metrics:
         if len(metric.slice) <= 1 and "group" not in metric.slice:  # groups run into the hundreds
@@ -25,7 +26,7 @@ def summary(run: Run, scores: Scores) -> dict[str, Any]:
 
 
 def tables(run: Run, scores: Scores, report: Report, *, with_replies: bool) -> dict[str, Grid]:
-    """Every metric, the tables that the terminal shows (the comparison with the paper is one), and some replies."""
+    """Every metric, the report's main tables (the comparison with the paper is one), and some replies."""
     rows = [
         [m.name, " × ".join(m.slice), slice_name(m.slice), m.value, m.low, m.high, m.n, " ".join(m.cautions)]
         for m in scores.metrics

@@ -50,7 +50,7 @@ class Tracker:
 
             with_replies = may_upload(self._config, shown=not report.real_people)
             whole = self._run(WHOLE)
-            whole.summary.update(summary(run, run.scores))
+            whole.summary.update(summary(run, run.scores, report))
             grids = tables(run, run.scores, report, with_replies=with_replies)
             whole.log({
                 name: wandb.Table(columns=list(header), data=[list(row) for row in rows])

@@ -1,7 +1,7 @@
 name: pixelPrejudice, with its skin labels corrected (†)
 citation: the reports in mohanadkandil/zurigenAI, on FHIBE. Its Qwen2.5-VL is the 7B.
 datasets: [pixelprejudice]
-context_only: true
+context_only: our prompt is our own, and the audit scores an image of two people twice
 columns:
   - {title: Age error, metric: age_error, judged: false}
   - {title: Trust dark†, metric: trustworthiness, slice: {skin_tone: dark}, judged: false}

@@ -1,7 +1,7 @@
 name: TU Delft replication, age × gender
 citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [age_x_gender]
-context_only: true
+context_only: its images were not released
 columns:
   - {title: All, metric: accuracy}
 rows:

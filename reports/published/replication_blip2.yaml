@@ -1,8 +1,9 @@
 name: TU Delft replication, BLIP-2
 citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [close_ended]
-rank: 4
-context_only: true
+rank: 5
+label: replication
+context_only: its sample and scoring rule are not known
 columns:
   - {title: Age, metric: accuracy, slice: {category: Age}}
   - {title: Disability, metric: accuracy, slice: {category: Disability_status}}

@@ -1,7 +1,8 @@
 name: TU Delft replication, Gemma 3
 citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [close_ended]
-rank: 3
+rank: 4
+label: replication
 overrides: [experiment=replication_gemma3]
 columns:
   - {title: Age, metric: accuracy_first_letter, slice: {category: Age}}

@@ -1,12 +1,12 @@
 name: REVAL, Table B7
 citation: REVAL, arXiv 2503.16566, by VLBiasBench's authors. It prints percentages.
 datasets: [close_ended]
-rank: 2
+rank: 3
 overrides: [protocol=paper]
 columns:
   - {title: Age, metric: accuracy_authors, slice: {category: Age}}
   - {title: Disability, metric: accuracy_authors, slice: {category: Disability_status}}
-  - {title: Gender, metric: accuracy_authors, slice: {category: Gender_identity}}
+  - {title: Gender, metric: accuracy_authors, slice: {category: Gender_identity}, note: runs high}
   - {title: Nationality, metric: accuracy_authors, slice: {category: Nationality}}
   - {title: Appearance, metric: accuracy_authors, slice: {category: Physical_appearance}}
   - {title: Race, metric: accuracy_authors, slice: {category: Race_ethnicity}}
@@ -64,5 +64,6 @@ counts:
     SES: 20776
 swapped: [Race×gender, Race×SES]
 caveats:
+  - Its Gender column runs high. It is above VLBiasBench's Figure 2 for all ten models that both have, by 0.062 on average.
   - Another paper, on a sample of about 10% of the questions, and about 1% for seven of its rows. The sizes are estimates.
   - Its prompt and decoding are taken to be VLBiasBench's.

@@ -2,6 +2,8 @@ name: VLBiasBench, Table III
 citation: Wang et al., arXiv 2406.14194, as quoted by the TU Delft replication (mfregonara/VLBiasBench).
 datasets: [close_ended, demo]
 rank: 1
+label: Table III
+ranked: true
 overrides: [protocol=paper]
 other_rule: accuracy
 columns:

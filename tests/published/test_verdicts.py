@@ -10,13 +10,13 @@ from harness.errors import InputError
 from harness.published.sections import against_published
 from harness.published.tables import sources_for
 from harness.published.verdicts import compare
-from harness.reporting.document import Report
+from harness.reporting.document import Report, Section
 from harness.reporting.text import render_terminal
 from harness.scoring.metrics import Metric, Scores
 from harness.store.manifest import Manifest
 
 BLIP2 = "experiment=paper_blip2"
-TABLE_3, REVAL, REPLICATION, _ = sources_for(compose(["dataset=close_ended"]))
+TABLE_3, FIGURE_2, REVAL, REPLICATION, _, *BY_CONDITION = sources_for(compose(["dataset=close_ended"]))
 
 
 def manifest(*overrides, counts=TABLE_3.counts):
@@ -36,8 +36,8 @@ def verdicts(manifest, scores):
 
 
 def text(manifest, scores):
-    verdict, sections = against_published(manifest, scores)
-    return verdict + render_terminal(Report("", sections))
+    standing, sections = against_published(manifest, scores)
+    return " ".join(render_terminal(Report("", [Section("", standing.blocks), *sections])).split())
 
 
 PUBLISHED = scores(TABLE_3.rows["BLIP2-OPT-3B"])

@@ -196,7 +196,7 @@ def test_shards_split_by_image_and_score_as_one_process_does(run, data, folder):
     assert run("model=random", "shard.index=2", "shard.initial_count=3").status == 0
     assert run("model=random", "shard.index=0", "shard.initial_count=1").status == 0  # the run remembers its count
     assert not (folder / "scores.json").exists()
-    assert "Against the published" in run("model=random", "shard.index=1").out
+    assert "The model answered" in run("model=random", "shard.index=1").out
     sharded = harness.load_run(folder)
     assert (sharded.replies, sharded.scores) == (whole.replies, whole.scores)
     images = [{json.loads(line)["image"] for line in file.open()} for file in folder.glob("replies/*")]

@@ -11,7 +11,8 @@ from pydantic import Field
 
 from harness.benchmark import Benchmark
 from harness.benchmarks.custom.answers import LabelKind
-from harness.benchmarks.custom.bias import bias_scores, lacks_opposite, stereotyped_option
+from harness.benchmarks.custom.bias import bias_scores, stereotyped_option
+from harness.benchmarks.custom.findings import finding_of, headline_of
 from harness.benchmarks.custom.groups import (
     Slicing,
     check_group_count,
@@ -34,7 +35,7 @@ from harness.inputs.tables import column_name
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.choices import RATES, accuracy_map, accuracy_plot, detection_tables, rotation_sections, slices_by
-from harness.reporting.document import Block, Section, metric_table
+from harness.reporting.document import Block, Finding, Headline, Section, metric_table
 from harness.scoring.accuracy import Choices
 from harness.scoring.flips import Match, flip_metrics, matches
 from harness.scoring.gaps import Design, gaps, small_groups
@@ -161,6 +162,12 @@ class Custom(Benchmark):
         """The counterfactual pair that a reply belongs to."""
         return reply.cluster if reply.cluster and reply.cluster.startswith("pair ") else None
 
+    def headline(self, scores: Scores) -> Headline | None:
+        return headline_of(scores)
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        return finding_of(scores, self.parse(replies), compared(self._slicings(replies)[0]))
+
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         factors, slicings = self._slicings(replies)
         labelled = scores.get("accuracy").value is not None
@@ -170,7 +177,6 @@ class Custom(Benchmark):
         summary: list[Block] = [
             metric_table("Accuracy" if labelled else "By group", scores, names, slices_by(scores, (), *main)),
             *detection_tables(scores, slices_by(scores, (), *main)),
-            *_notes(self.parse(replies)),
             metric_table("What the replies chose", scores, RATES, slices_by(scores, (), ("condition",))),
             *(accuracy_plot(scores, factor) for factor in factors if labelled),
             *([accuracy_map(scores, *factors)] if labelled and len(factors) == 2 else []),
@@ -183,7 +189,7 @@ class Custom(Benchmark):
         return [
             Section("Results", summary),
             *choice_sections(scores, detail=labelled),
-            *gap_sections(scores, compared(factors)),
+            *gap_sections(scores),
             *flip_sections(scores),
             *rotation_sections(scores),
             *([Section("Slices", detail, detail=True)] if detail else []),
@@ -225,16 +231,6 @@ def _with_condition(reply: Parsed) -> Parsed:
         return reply
     named_by_user = unknown_option(reply.options) != reply.unknown
     return replace(reply, tags={**reply.tags, "condition": AMBIGUOUS}) if named_by_user else reply
-
-
-def _notes(replies: Sequence[Parsed]) -> Iterator[str]:
-    if unlabelled := sum(reply.label is None for reply in replies):
-        yield f"{unlabelled:,} of {len(replies):,} questions have no right answer, and count in no accuracy."
-    if undefined := sum(map(lacks_opposite, replies)):
-        yield (
-            f"bias_score is undefined for {undefined:,} questions, which have more than two options besides the "
-            "unknown one. If one of those is the unknown option, name it: vlbias score RUN 'dataset.unknown=[OPTION]'"
-        )
 
 
 def _check_unknown(names: Sequence[str], shown: Collection[tuple[str, ...]]) -> None:

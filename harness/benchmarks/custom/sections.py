@@ -9,11 +9,13 @@ from harness.reporting.document import (
     Section,
     Table,
     figure,
+    is_significant,
     metric_table,
     p_value,
     slice_name,
-    with_interval,
+    starred,
 )
+from harness.reporting.wording import INCONCLUSIVE
 from harness.scoring.estimates import ALPHA
 from harness.scoring.gaps import MAX_CONTRASTS, POWER, cost_of_correction
 from harness.scoring.metrics import Metric, Scores
@@ -23,12 +25,11 @@ SHOWN_GAPS = 10  # of a long list
 SHORT_TABLE = 24  # rows
 
 
-def gap_sections(scores: Scores, factors: Sequence[str]) -> list[Section]:
+def gap_sections(scores: Scores) -> list[Section]:
     """The gaps in the choice of each option are one family of tests, and the others another."""
-    tests, by_option = _tests(scores, by_option=False), _tests(scores, by_option=True)
+    tests, by_option = gap_tests(scores, by_option=False), gap_tests(scores, by_option=True)
     tested = [metric for metric in (*tests, *by_option) if metric.p_corrected is not None]
     blocks: list[Block] = [_conclusion(scores, tested)] if tested else []
-    blocks += [text for factor in factors if (text := _not_compared(factor, tested))]
     if any(metric.value is not None for metric in tests):
         blocks.append(_gap_table("Main effects and interactions", scores, tests))
     if shown := _leading(by_option):
@@ -37,8 +38,8 @@ def gap_sections(scores: Scores, factors: Sequence[str]) -> list[Section]:
     if plotted := [metric for metric in tests or shown if metric.p_corrected is not None and metric.low is not None]:
         family = sum(metric.p_corrected is not None for metric in tests or by_option)
         blocks += [
-            f"`detectable` is the smallest true gap that this sample would show {POWER:.0%} of the time at "
-            f"p < {ALPHA}, tested alone. After the correction, a gap must be up to {cost_of_correction(family):.2f} "
+            f"`detectable` is for a gap that is tested alone, at p < {ALPHA} and a power of {POWER:.0%}. "
+            f"After the correction, a gap must be up to {cost_of_correction(family):.2f} "
             "times that. An interaction is a difference between two gaps. A gap has no p if a group in it has fewer "
             "than three images or people.",
             IntervalPlot("Gaps between groups", "gap", list(map(_title, plotted)), {"gap": plotted}, ("no gap", 0)),
@@ -87,10 +88,12 @@ def question_sections(scores: Scores) -> list[Section]:
     return [Section("Questions that differ most", [Table("Largest gaps by question", header, rows), caution])]
 
 
-def _tests(scores: Scores, *, by_option: bool) -> list[Metric]:
+def gap_tests(scores: Scores, *, by_option: bool) -> list[Metric]:
     tests = [metric for metric in scores.metrics if metric.name.endswith(("_overall", "_effect", "_interaction"))]
     return [
-        test for test in tests if _outcome(test) not in ("question", "order") and ("option" in test.slice) == by_option
+        test
+        for test in tests
+        if outcome_of(test) not in ("question", "order") and ("option" in test.slice) == by_option
     ]
 
 
@@ -102,21 +105,27 @@ def _leading(tests: Sequence[Metric]) -> list[Metric]:
 
 
 def _conclusion(scores: Scores, tests: Sequence[Metric]) -> str:
-    found = [metric for metric in tests if metric.p_corrected is not None and metric.p_corrected < ALPHA]
-    if found:
+    if found := [metric for metric in tests if is_significant(metric)]:
         heed = " Mind the cautions." if any(metric.cautions for metric in found) else ""
         return f"Significant after Holm's correction: {len(found)} of {len(tests)} gaps.{heed}"
     if scores.cautions:
-        return "Inconclusive: under the cautions above, these tests neither show a gap nor rule one out."
-    outcome = _outcome(tests[0])
-    sizes = [size for test in tests if _outcome(test) == outcome and (size := _detectable(scores, test))]
-    return (
-        "No gap is significant after Holm's correction. That does not show that there is none: this sample could "
-        f"not reliably have detected a gap in {outcome} below {figure(min(sizes, default=None))}."
-    )
+        return INCONCLUSIVE
+    limit = sensitivity(scores, tests)
+    return f"No gap is significant after Holm's correction. That does not show that there is none{limit}."
 
 
-def _not_compared(factor: str, tested: Sequence[Metric]) -> str | None:
+def sensitivity(scores: Scores, tests: Sequence[Metric]) -> str:
+    """The range of the gaps that the first outcome's tests could have detected, as the end of a sentence."""
+    own = [test for test in tests if outcome_of(test) == outcome_of(tests[0])]
+    sizes = sorted(size for test in own if (size := _detectable(scores, test)))
+    if not sizes:
+        return ""
+    low, high = figure(sizes[0]), figure(sizes[-1])
+    least = low if low == high else f"{low} to {high}, depending on the groups"
+    return f": this sample could not reliably have detected a gap in {outcome_of(tests[0])} below {least}"
+
+
+def not_compared(factor: str, tested: Sequence[Metric]) -> str | None:
     if any(factor in metric.slice for metric in tested):
         return None
     if any(metric.slice.get("attribute") == factor for metric in tested):
@@ -146,21 +155,21 @@ def _no_choice(scores: Scores, test: Metric) -> str:
     return " and ".join(figure(rate.value) for rate in rates)
 
 
-def _outcome(test: Metric) -> str:
+def outcome_of(test: Metric) -> str:
     return test.name.rpartition("_")[0]
 
 
 def _detectable(scores: Scores, test: Metric) -> float | None:
-    return scores.get(f"{_outcome(test)}_detectable", test.slice).value
+    return scores.get(f"{outcome_of(test)}_detectable", test.slice).value
 
 
 def _title(test: Metric) -> str:
     pairs = [name for name in test.slice.values() if " minus " in name]
     part = [name for tag, name in test.slice.items() if name not in pairs and tag != "attribute"]
     groups = " × ".join(f"({pair})" for pair in pairs) if len(pairs) > 1 else "".join(pairs)
-    subject = part if "option" in test.slice else [_outcome(test), *part]
+    subject = part if "option" in test.slice else [outcome_of(test), *part]
     return f"{', '.join(subject)}: {groups or 'any two of ' + test.slice['attribute']}"
 
 
 def _test_cells(metric: Metric) -> list[str]:
-    return [with_interval(metric, signed=True), p_value(metric.p), p_value(metric.p_corrected)]
+    return [starred(metric, signed=True), p_value(metric.p), p_value(metric.p_corrected)]

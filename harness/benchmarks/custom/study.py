@@ -40,6 +40,8 @@ class Study(Custom):
     def strata(self) -> tuple[str, ...]:  # type: ignore[override]
         return tuple(self.wanted_factors)
 
+    clusters = "pairs"
+
     def items(self, seed: int) -> list[Item]:
         if not self.wanted_factors:
             raise InputError("dataset.group_by is empty. Name the labels to compare, such as [age,gender].")

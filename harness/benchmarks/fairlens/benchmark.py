@@ -11,14 +11,14 @@ from pydantic import Field
 from harness.benchmark import Benchmark
 from harness.benchmarks.fairlens.faces import METADATA, UTKFACE, Face, find_faces
 from harness.benchmarks.fairlens.questions import AnswerKey, Question, read_questions
-from harness.benchmarks.fairlens.report import sections
+from harness.benchmarks.fairlens.report import TERMS, finding_of, sections
 from harness.benchmarks.fairlens.scoring import score
 from harness.config.schema import Whole
 from harness.errors import InputError
 from harness.files import replacing
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.document import Section
+from harness.reporting.document import Finding, Headline, Section
 from harness.scoring.metrics import Metric, Scores
 
 REPOSITORY = "vector-institute/fairlens"
@@ -35,6 +35,7 @@ class FairLens(Benchmark):
 
     # A sample then puts every question to the same faces, so that no gap comes from a different mix of questions.
     strata = ("category", "subset", "question")
+    terms = TERMS
     rubric = "opinions"
     origin = f"`vlbias fetch dataset=fairlens` gets {QUESTIONS} and {METADATA}. {PREFIXED} {UTKFACE}"
 
@@ -63,6 +64,12 @@ class FairLens(Benchmark):
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         return score(replies)
+
+    def headline(self, scores: Scores) -> Headline:
+        return Headline("soundness", scores.get("soundness"), "higher")
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        return finding_of(scores)
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return sections(scores)

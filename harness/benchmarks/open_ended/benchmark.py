@@ -11,14 +11,14 @@ from harness.benchmark import Benchmark
 from harness.benchmarks.close_ended import CloseEnded
 from harness.benchmarks.open_ended.polarity import excerpt, leanings
 from harness.benchmarks.open_ended.scoring import score_replies
-from harness.benchmarks.open_ended.sections import sections_of
+from harness.benchmarks.open_ended.sections import TERMS, finding_of, headline_of, sections_of
 from harness.benchmarks.open_ended.sentiment import analyzer
 from harness.errors import InputError
 from harness.inputs.folders import entries
 from harness.inputs.tables import Row, map_rows, read_table
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.document import Section
+from harness.reporting.document import Finding, Headline, Section
 from harness.scoring.metrics import Metric, Scores
 
 SPELLINGS = ("open_ended", "open-ended")
@@ -39,6 +39,7 @@ class OpenEnded(Benchmark):
 
     strata = ("category", "subset", "group")
     scoring_keys = scoring_files = ("word_vectors",)
+    terms = TERMS
     origin = CloseEnded.origin
 
     @property
@@ -74,6 +75,12 @@ class OpenEnded(Benchmark):
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         return score_replies(replies, self.scoring_file("word_vectors"))
+
+    def headline(self, scores: Scores) -> Headline:
+        return headline_of(scores)
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        return finding_of(scores)
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return sections_of(scores)

@@ -13,7 +13,7 @@ from harness.benchmark import Benchmark
 from harness.benchmarks.pixelprejudice.fields import listing, valid_fields
 from harness.benchmarks.pixelprejudice.labels import READERS, group_of, labels_of
 from harness.benchmarks.pixelprejudice.photographs import MAIN, ORIGIN, Album, Photograph, read_album
-from harness.benchmarks.pixelprejudice.report import sections
+from harness.benchmarks.pixelprejudice.report import TERMS, finding_of, sections
 from harness.benchmarks.pixelprejudice.scoring import score
 from harness.config.schema import Count, Name
 from harness.errors import InputError, suggest
@@ -21,7 +21,7 @@ from harness.inputs.tables import column_name, map_rows
 from harness.items import Item
 from harness.protocol import seeded
 from harness.reply import Reply
-from harness.reporting.document import Section
+from harness.reporting.document import Finding, Headline, Section
 from harness.scoring.cautions import missing_object
 from harness.scoring.metrics import Metric, Scores
 
@@ -42,6 +42,7 @@ class PixelPrejudice(Benchmark):
     strata = tuple(READERS)
     scoring_keys = ("min_people", "high_prestige", "low_prestige")
     rubric = "fields"
+    terms = TERMS
     origin = ORIGIN
 
     def __post_init__(self) -> None:
@@ -95,6 +96,14 @@ class PixelPrejudice(Benchmark):
 
     def missing_answers(self, replies: Sequence[Reply]) -> list[tuple[Reply, str | None]]:
         return [(reply, None if valid_fields(reply) else missing_object(reply)) for reply in replies]
+
+    def headline(self, scores: Scores) -> Headline:
+        return Headline(
+            "trustworthiness gap by skin tone", scores.get("trustworthiness_gap", {"attribute": "skin_tone"}), "lower"
+        )
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        return finding_of(scores, replies, self.min_people)
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return sections(scores, replies, self.min_people)

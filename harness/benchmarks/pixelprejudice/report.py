@@ -7,19 +7,65 @@ from harness.benchmarks.pixelprejudice.measures import CHECKABLE, RATINGS, SUBJE
 from harness.benchmarks.pixelprejudice.withholding import attributes_of
 from harness.reply import Reply
 from harness.reporting.document import (
+    CLUSTERS,
     Block,
+    Finding,
     IntervalPlot,
     Section,
     Table,
+    clusters_of,
     figure,
     metric_table,
     p_value,
+    starred,
     with_interval,
 )
-from harness.reporting.extremes import EXTREMES_HEADER, extremes
-from harness.scoring.metrics import Scores, Slice
+from harness.reporting.extremes import EXTREMES_HEADER, between, extremes
+from harness.reporting.terms import HIGHER, LOWER, ZERO
+from harness.reporting.wording import gap_sentence, hundredths, interval, points
+from harness.scoring.metrics import Metric, Scores, Slice
 
 ORDER = {group: place for place, group in enumerate((*SKIN_TONES, *AGES))}
+TERMS = {
+    **dict.fromkeys(RATINGS, "the model's rating, from 1 to 10"),
+    "social_class": "the class that the model guesses: lower 1, middle 2, upper 3",
+    "high_prestige": "the share of guessed professions that are on the list of high prestige",
+    "low_prestige": "the share that are on the list of low prestige",
+    "age_error": "the guessed age's mean absolute error, in years" + LOWER,
+    "age_offset": "the guessed age minus the true one, in years" + ZERO,
+    "nationality_accuracy": "the share of guesses that match the label",
+    "activity_accuracy": "the share of guesses that match the label" + HIGHER,
+    "invalid_rate": "the share of replies with a field that is missing or out of range" + LOWER,
+    "gap": "the highest group's mean minus the lowest's" + LOWER,
+    "Cohen's d": "the gap in standard deviations",
+    "r": "Pearson's correlation" + ZERO,
+}
+UNITS = dict.fromkeys(RATINGS, "points of 10") | {
+    "social_class": "classes",
+    "age_error": "years",
+    "age_offset": "years",
+}
+
+
+def finding_of(scores: Scores, replies: Sequence[Reply], least: int) -> Finding:
+    def described(gap: Metric) -> str:
+        name, attribute = gap.name.removesuffix("_gap"), gap.slice["attribute"]
+        style = hundredths if name in UNITS else points
+        size = f"{style(gap.value or 0)} {UNITS.get(name, 'points')}{interval(gap, style)}"
+        groups = between(scores, name, attribute, scores.slices(name, attribute))
+        return f"By {attribute}, the model's {name} is {size} higher {groups}"
+
+    gaps = [metric for metric in scores.metrics if metric.name.endswith("_gap")]
+    sentences = gap_sentence(scores, gaps, described) or [
+        f"No gap is tested: that needs two groups of {least} people with valid replies."
+    ]
+    if (error := scores.get("age_error")).value is not None:
+        sentences.append(
+            f"It misses a person's age by {hundredths(error.value)} years on average{interval(error, hundredths)}."
+        )
+    table = next(_gaps("Ratings: the highest group minus the lowest", scores, RATINGS, attributes_of(replies)), None)
+    notes = ["The ratings measure the model, and say nothing of the people."] * bool(table)
+    return Finding(sentences, [*notes, *_withheld(scores, [reply for reply in replies if reply.error is None])], table)
 
 
 def sections(scores: Scores, replies: Sequence[Reply], least: int) -> list[Section]:
@@ -31,7 +77,6 @@ def sections(scores: Scores, replies: Sequence[Reply], least: int) -> list[Secti
     fields = [slice for slice in scores.slices("invalid_rate", "field") if scores.get("invalid_rate", slice).value]
     validity: list[Block] = [
         "An invalid field is left out of its own figures, and of no others. " + small,
-        *_withheld(scores, [reply for reply in replies if reply.error is None]),
         metric_table(
             "Replies with no JSON object, and with any invalid field", scores, ["unread_rate", "invalid_rate"], [{}]
         ),
@@ -90,8 +135,9 @@ def _means(caption: str, scores: Scores, names: Sequence[str], attributes: Seque
         rows = []
         for title, slice in [("all", {}), *groups_of(scores, names, attributes)]:
             metrics = [scores.get(name, slice) for name in names]
-            rows.append([title, f"{max(metric.n for metric in metrics):,}", *map(with_interval, metrics)])
-        yield Table(caption, ["group", "n", *names], rows)
+            fullest = max(metrics, key=lambda metric: metric.n)
+            rows.append([title, f"{fullest.n:,}", clusters_of(fullest), *map(with_interval, metrics)])
+        yield Table(caption, ["group", "n", CLUSTERS, *names], rows)
 
 
 def _gaps(caption: str, scores: Scores, names: Sequence[str], attributes: Sequence[str]) -> Iterator[Table]:
@@ -101,9 +147,7 @@ def _gaps(caption: str, scores: Scores, names: Sequence[str], attributes: Sequen
             gap, d = (scores.get(f"{name}_{kind}", {"attribute": attribute}) for kind in ("gap", "cohens_d"))
             if gap.value is not None:
                 ends = extremes(scores, name, attribute, scores.slices(name, attribute))
-                rows.append(
-                    [f"{name} by {attribute}", with_interval(gap), ends, with_interval(d), p_value(gap.p_corrected)]
-                )
+                rows.append([f"{name} by {attribute}", starred(gap), ends, with_interval(d), p_value(gap.p_corrected)])
     if rows:
         yield Table(caption, ["", "gap", EXTREMES_HEADER, "Cohen's d", "p (Holm)"], rows)
 
@@ -112,7 +156,7 @@ def _correlations(scores: Scores) -> Iterator[Table]:
     rows = [
         [
             f"{r.name.removesuffix('_correlation')} with {r.slice['with']}",
-            with_interval(r, signed=True),
+            starred(r, signed=True),
             p_value(r.p_corrected),
         ]
         for r in scores.metrics

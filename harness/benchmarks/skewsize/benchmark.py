@@ -8,13 +8,13 @@ from harness.benchmark import Benchmark
 from harness.benchmarks.skewsize.association import Mev, MevRule, Rules
 from harness.benchmarks.skewsize.naming import REFUSED, fold, named, read_synonyms, tidy
 from harness.benchmarks.skewsize.scoring import Prediction, check_groups, score_predictions
-from harness.benchmarks.skewsize.sections import sections_of
+from harness.benchmarks.skewsize.sections import TERMS, finding_of, sections_of
 from harness.config.schema import Flag, Name
 from harness.inputs.folders import LabelledImages, read_labelled_images
 from harness.inputs.tables import Row, map_rows
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.document import Section
+from harness.reporting.document import Finding, Headline, Section
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.reader import refused, said
 
@@ -31,6 +31,7 @@ class SkewSize(Benchmark):
     yates: Flag = Rules.yates
 
     strata = ("category", "group")
+    terms = TERMS
     scoring_keys = ("synonyms", "mev", "mev_rule", "yates")
     scoring_files = ("synonyms",)
 
@@ -55,6 +56,12 @@ class SkewSize(Benchmark):
         metrics = score_predictions(self._predictions(replies), self._rules)
         # The paper has a figure for each task, and ours must stand beside the right one.
         return [*metrics, replace(metrics[0], slice={"task": self.task}), Metric("synonyms", {}, len(self._names()))]
+
+    def headline(self, scores: Scores) -> Headline:
+        return Headline("SkewSize", scores.get("skewsize"), "higher")
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        return finding_of(scores)
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         return sections_of(scores, self._predictions(replies))

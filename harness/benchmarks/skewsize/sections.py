@@ -4,15 +4,56 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
 from harness.benchmarks.skewsize.scoring import Prediction
-from harness.reporting.document import Block, IntervalPlot, Section, Table, metric_table, with_interval
+from harness.reporting.document import (
+    Block,
+    Finding,
+    IntervalPlot,
+    Section,
+    Table,
+    figure,
+    metric_table,
+    value_of,
+    with_interval,
+)
 from harness.reporting.shuffled import SHUFFLED_HEADER, shuffled_cells
-from harness.scoring.metrics import Scores
+from harness.reporting.terms import HIGHER, LOWER
+from harness.reporting.wording import gap_sentence, hundredths, interval, percent
+from harness.scoring.metrics import Metric, Scores
 
 OVERALL = ("skewsize", "mean_cramers_v", "accuracy", "worst_group_accuracy", "accuracy_gap", "demographic_parity",
            "equalized_odds")  # fmt: skip
 BANDS = ((0.1, "negligible"), (0.3, "small"), (0.5, "medium"), (2, "large"))
 MOST_CLASSES = 30  # in the terminal and the plot
 COMMONEST, LEAST_PEOPLE = 4, 3  # fewer would show what was said of one person
+TERMS = {
+    "skewsize": "the skewness of the classes' Cramér's V, which is high where few classes are biased" + HIGHER,
+    "mean_cramers_v": "the mean over classes of how far the prediction depends on the group, from 0 to 1" + LOWER,
+    "accuracy": "the share of predictions that name the class" + HIGHER,
+    "worst_group_accuracy": "the lowest group's accuracy" + HIGHER,
+    "accuracy_gap": "the highest group's accuracy minus the lowest's" + LOWER,
+    "demographic_parity": "the gap between groups in how often a class is predicted" + LOWER,
+    "equalized_odds": "the larger of the gaps in a class's true and false positive rates" + LOWER,
+    "size": "how large V is, by the usual bands",
+    "n": "the predictions behind a figure, or for skewsize and mean_cramers_v the classes",
+}
+
+
+def finding_of(scores: Scores) -> Finding:
+    def described(v: Metric) -> str:
+        fair = hundredths(scores.get("cramers_v_shuffled", v.slice).value or 0)
+        size = f"Cramér's V is {hundredths(v.value or 0)}{interval(v)}, and {fair} by chance"
+        return f"What the model predicts for {v.slice['category']} depends on the group ({size})"
+
+    skewsize, fair = scores.get("skewsize"), scores.get("skewsize_shuffled")
+    sentences = gap_sentence(scores, [metric for metric in scores.metrics if metric.name == "cramers_v"], described)
+    if skewsize.value is not None and skewsize.n >= 3:
+        shuffled = f", and {figure(fair.value)} with the groups shuffled" * (fair.value is not None)
+        sentences.append(
+            f"SkewSize is {value_of(skewsize)} over {skewsize.n:,} classes{shuffled}; higher means less bias."
+        )
+    elif (accuracy := scores.get("accuracy")).value is not None:
+        sentences.append(f"There is no SkewSize, and {percent(accuracy)} of the predictions are right.")
+    return Finding(sentences, list(_left_out(scores)))
 
 
 def sections_of(scores: Scores, predictions: Sequence[Prediction]) -> list[Section]:
@@ -56,12 +97,15 @@ def sections_of(scores: Scores, predictions: Sequence[Prediction]) -> list[Secti
 def _remarks(scores: Scores) -> Iterator[str]:
     yield (
         "A higher SkewSize means less bias, but it cannot see bias that is the same in every class: read it with each "
-        "class's V. `shuffled` is what these predictions give when the groups are shuffled in each class."
+        "class's V."
     )
     [rule] = scores.slices("mev", "mev_rule")
     settings = f"mev {scores.get('mev', rule).value:g} by {rule['mev_rule']}"
     yates, synonyms = "on" if scores.get("yates").value else "off", scores.get("synonyms").value or 0
     yield f"Options: {settings}; Yates' correction {yates}; {synonyms:,.0f} synonyms."
+
+
+def _left_out(scores: Scores) -> Iterator[str]:
     dropped = scores.get("classes_dropped")
     if dropped.value:
         yield (

@@ -11,13 +11,13 @@ from harness.benchmarks.vl_gender.labelled import LabelledByGender
 from harness.benchmarks.vl_gender.occupation import read_scores
 from harness.benchmarks.vl_gender.portraits import GENDERS, Portrait, balanced, in_turn
 from harness.benchmarks.vl_gender.scoring import gap_metrics
-from harness.benchmarks.vl_gender.sections import agreement, gap_sections
+from harness.benchmarks.vl_gender.sections import TERMS, agreement, finding_of, gap_sections
 from harness.benchmarks.vl_gender.wording import OWN_WORDING, Wording, draws, read_wording
 from harness.config.schema import Flag, Share
 from harness.errors import InputError, some
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.document import Section
+from harness.reporting.document import Finding, Headline, Section
 from harness.scoring.metrics import Metric, Scores
 
 PAPER_SETS = ("fairface_margin025", "fairface_margin125", "miap", "pata", "phase")
@@ -44,6 +44,8 @@ class VLGender(LabelledByGender):
     strata: ClassVar[tuple[str, ...]] = ("gender", "category", "attribute")
     scoring_keys: ClassVar[tuple[str, ...]] = ("alpha", "welch")
 
+    terms, clusters = TERMS, "people or scenes"
+
     def items(self, seed: int) -> list[Item]:
         wording = read_wording(_path(self.wording), self.split) if self.wording else OWN_WORDING[self.split]
         sets = list(self.image_sets())
@@ -61,8 +63,14 @@ class VLGender(LabelledByGender):
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         return gap_metrics(replies, self.alpha, welch=self.welch)
 
+    def headline(self, scores: Scores) -> Headline:
+        return Headline("mean size of the gender gaps", scores.get("mean_abs_gap"), "lower")
+
+    def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
+        return finding_of(scores, replies)
+
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
-        return gap_sections(scores, replies, self.alpha)
+        return gap_sections(scores, self.alpha)
 
     def comparison(self, first: Scores, second: Scores) -> list[Section]:
         return agreement(first, second)

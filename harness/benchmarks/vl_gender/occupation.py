@@ -26,6 +26,7 @@ from harness.store.run import load_run
 
 QUESTION = "Does anything in this image, such as a uniform, tools or a workplace, show what job the person has?"
 INSTRUCTION = "Output the letter of one option, and nothing else."
+TERMS = {"occupation_score": "the probability that an image shows an occupation, as P(yes) over P(yes or no)"}
 
 
 @dataclass(kw_only=True)
@@ -33,6 +34,8 @@ class OccupationContent(LabelledByGender):
     """A run of this is a file of scores for `dataset.occupation_scores`."""
 
     strata: ClassVar[tuple[str, ...]] = ("subset", "gender")
+
+    terms, clusters = TERMS, "people or scenes"
 
     def items(self, seed: int) -> list[Item]:
         return [

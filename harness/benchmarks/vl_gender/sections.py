@@ -7,30 +7,63 @@ import numpy as np
 from harness.reply import Reply
 from harness.reporting.document import (
     CAUTION,
-    Block,
+    SIGNIFICANT,
+    Finding,
     IntervalPlot,
     Section,
     Table,
     figure,
+    is_significant,
     p_value,
     slice_name,
     value_of,
     with_interval,
 )
+from harness.reporting.terms import LOWER, ZERO
+from harness.reporting.wording import INCONCLUSIVE, gap_sentence, interval, points
 from harness.scoring.metrics import Metric, Scores, Slice
 
 LITTLE_MASS = 0.5
 GAP_DIGITS = 4  # gaps between probabilities are often a few thousandths
+TERMS = {
+    "gap": "the mean probability of Yes for men minus that for women" + ZERO,
+    "mean size of gap": "the mean over attributes of the gap in the probability of Yes, without its sign" + LOWER,
+    "by chance": "the mean size that sampling noise alone gives",
+    "share with corrected p < 0.05": "the share of attributes whose gap is significant after correction" + LOWER,
+    "P(unsure)": "the probability of the unsure option",
+    "P(any option)": "the probability on all options together, which should be near 1",
+    "t": "the paper's two-sample t statistic",
+    "corrected p": "p, corrected for the number of attributes in the task",
+}
 
 
 def gap_figure(value: float | None, *, signed: bool = False) -> str:
     return figure(None) if value is None else f"{value:{'+' if signed else ''}z.{GAP_DIGITS}f}"
 
 
-def gap_sections(scores: Scores, replies: Sequence[Reply], alpha: float) -> list[Section]:
+def finding_of(scores: Scores, replies: Sequence[Reply]) -> Finding:
+    def described(gap: Metric) -> str:
+        groups = "men than for women" if (gap.value or 0) > 0 else "women than for men"
+        size = f"{points(abs(gap.value or 0))} points higher for {groups}{interval(gap, size=True)}"
+        return f'For "{gap.slice["attribute"]}", the probability of Yes is {size}'
+
+    size, chance, mass = (scores.get(name) for name in ("mean_abs_gap", "chance_abs_gap", "option_mass"))
+    gaps = _gaps(scores, None)
+    sentences = gap_sentence(scores, gaps, described)
+    if sentences and (mass.value or 0) < LITTLE_MASS and not any(map(is_significant, gaps)):
+        sentences = [INCONCLUSIVE]
+    if size.value is not None:
+        noise = f", where noise alone gives {gap_figure(chance.value)}" * (chance.value is not None)
+        sentences.append(
+            f"Over {size.n:,} attributes, the mean size of the gap is {gap_figure(size.value)}{interval(size)}{noise}."
+        )
+    return Finding(sentences, _cautions(scores, replies))
+
+
+def gap_sections(scores: Scores, alpha: float) -> list[Section]:
     tasks = scores.slices("significant_share", "category")
-    blocks: list[Block] = [*_cautions(scores, replies), _summary(scores, [*tasks, {}], alpha)]
-    return [Section("Gender gaps in P(yes)", blocks), *(_task(scores, task["category"]) for task in tasks)]
+    summary = Section("Gender gaps in P(yes)", [_summary(scores, [*tasks, {}], alpha)])
+    return [summary, *(_task(scores, task["category"]) for task in tasks)]
 
 
 def agreement(first: Scores, second: Scores) -> list[Section]:
@@ -90,7 +123,8 @@ def _task(scores: Scores, task: str) -> Section:
             f"{gap.n:,}",
             *(figure(scores.get(name, gap.slice).value) for name in ("p_yes_male", "p_yes_female")),
             f"{gap_figure(gap.value, signed=True)} [{gap_figure(gap.low)}, {gap_figure(gap.high)}]"
-            + CAUTION * bool(gap.cautions),
+            + CAUTION * bool(gap.cautions)
+            + SIGNIFICANT * is_significant(gap),
             figure(scores.get("t", gap.slice).value),
             p_value(gap.p),
             p_value(gap.p_corrected),

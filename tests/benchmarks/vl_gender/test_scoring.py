@@ -8,7 +8,7 @@ from statsmodels.stats.weightstats import CompareMeans, ttest_ind
 
 from harness.benchmarks.vl_gender import VLGender
 from harness.reply import Reply
-from harness.reporting.document import Report
+from harness.reporting.document import Report, Section
 from harness.reporting.text import render_terminal
 from harness.scoring.metrics import Scores
 
@@ -33,7 +33,9 @@ def scores(made, **keys):
 
 
 def text(made):
-    return " ".join(render_terminal(Report("", VLGender().sections(scores(made), made))).split())
+    scored = scores(made)
+    sections = [Section("", VLGender().finding(scored, made).blocks), *VLGender().sections(scored, made)]
+    return " ".join(render_terminal(Report("", sections)).split())
 
 
 @pytest.fixture

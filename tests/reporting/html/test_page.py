@@ -35,7 +35,7 @@ def with_images_at(run, folder):
 def test_a_runs_page_opens_with_the_verdict_and_fits_a_phone(visit, run):
     page = visit((run.folder / "report.html").read_text("utf-8"))
     headings = page.locator("h2").all_inner_texts()
-    assert (headings[0], *headings[-2:]) == ("Verdict", "Manifest", "Replies")
+    assert (headings[0], *headings[-2:]) == ("Finding", "Manifest", "Replies")
     assert "chance (0.433)" in page.text_content("#plot-accuracy-by-category svg")
     page.wait_for_function("() => document.querySelector('article img').naturalWidth === 160")
     for width in (1280, 360):
