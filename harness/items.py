@@ -9,12 +9,12 @@ Box = tuple[float, float, float, float]
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """One question, usually about one image."""
+    """One question, usually about one image. docs/extending.md has a table of the fields."""
 
-    id: str
+    id: str  # unique in the data set, and the same at every load
     question: str
     image: str | None = None  # relative to the benchmark's image folder, with forward slashes
-    context: str = ""
+    context: str = ""  # like the question and the instruction, it is shown where the template has a place for it
     instruction: str = ""
     options: tuple[str, ...] = ()  # none for a free-text question
     label: int | None = None  # indexes `options`
