@@ -22,6 +22,7 @@ COMMANDS = {
     "import": "turn a foreign log into a run",
     "export": "write VLBiasBench's result.json, or a CSV",
     "compare": "put several runs and the published rows into one table",
+    "power": "say how many images a gap or a verdict needs",
     "explain": "score the same replies by other rules, and diagnose them",
     "audit": "check the arithmetic of a published table",
     "verify": "check that a stored run can be repeated",
