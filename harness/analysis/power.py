@@ -12,6 +12,7 @@ from harness.errors import InputError, suggest
 from harness.published.odds import Prospect, available, error_at, prospects
 from harness.published.tables import sources_for
 from harness.reporting.document import CAUTION, Block, Report, Section, Table, caution_blocks, slice_name
+from harness.reporting.terms import Glossary
 from harness.scoring.estimates import ALPHA, difference, standard_error
 from harness.scoring.gaps import POWER, standard_errors
 from harness.scoring.metrics import Metric, Scores
@@ -34,7 +35,7 @@ class Pilot:
     def of(cls, run: Run, benchmark: Benchmark) -> "Pilot":
         replies = [reply for reply in run.replies if reply.error is None]
         clusters, images = {reply.cluster_name for reply in replies}, {reply.image for reply in replies} - {None}
-        unit = benchmark.clusters if any(r.cluster for r in replies) else "images" if images else "questions"
+        unit = Glossary.of(replies, {}, benchmark.clusters).unit
         items = len({reply.item or reply.id for reply in replies})
         return cls(len(clusters), unit, len(images), items, available(run.manifest, items))
 
@@ -109,9 +110,9 @@ def _tests(scores: Scores, lead: Metric, names: Sequence[str]) -> list[Metric]:
     if names:
         tests = [test for test in tests if test.name in names]
     else:  # a gap between gaps, and the choice of each option, are seldom what a study is sized for
+        tests = [test for test in tests if test.p_corrected is not None or test.name == lead.name]
         tests = [test for test in tests if not test.name.endswith("_interaction")] or tests
-        tests = [test for test in tests if not test.name.startswith(("choice_rate", "position"))] or tests
-        tests = [test for test in tests if not test.name.startswith("position")]
+        tests = [test for test in tests if not test.name.startswith("choice_rate")] or tests
     for name in names or ([] if tests else [lead.name]):
         if (own := plain.get(name)) and own.estimate:
             other = replace(own.estimate, clusters=~own.estimate.clusters)
@@ -132,10 +133,10 @@ def _gaps(pilot: Pilot, tests: Sequence[Metric], gap: float) -> Iterator[Block]:
         return
     hardest, median = needs[-1], needs[len(needs) // 2]
     low, high = map(pilot.count, hardest.bounds())
-    which = f"the hardest of these {len(needs):,} gaps" if needs[1:] else "it"
+    which = f"the hardest of these {len(needs):,} gaps" if needs[1:] else f"it in {_name(hardest.test)}"
     yield (
         f"You need about {pilot.size(hardest.corrected)}{CAUTION * bool(hardest.test.cautions)} to find {which} "
-        f"{POWER:.0%} of the time. So small a pilot leaves that between {low:,} and {high:,}."
+        f"{POWER:.0%} of the time. The pilot's own noise leaves that between {low:,} and {high:,}."
         + f" Half of the gaps need at most {pilot.count(median.corrected):,}." * (len(needs) > 2)
         + pilot.shortage(hardest.corrected)
     )
@@ -152,14 +153,19 @@ def _gaps(pilot: Pilot, tests: Sequence[Metric], gap: float) -> Iterator[Block]:
             rows.append([name, slice_name(need.test.slice) + rank, *counts, f"{need.test.family:,}"])
     header = ["metric", "gap", "tested alone", "with correction", "tests"]
     yield Table(f"The {pilot.unit} that each gap needs", header, rows)
-    yield "The reports correct for all the tests of a family. A gap that you chose beforehand can be tested alone."
+    if any(need.test.family > 1 for need in needs):
+        yield "The reports correct for all the tests of a family. A gap that you chose beforehand can be tested alone."
+
+
+def _name(test: Metric) -> str:
+    return f"{test.name} ({slice_name(test.slice)})"
 
 
 def _verdict(pilot: Pilot, run: Run, scores: Scores, lead: Metric) -> Iterator[Block]:
     tolerance = run.manifest.config["verdict"]["tolerance"]
     cells = prospects(run.manifest, scores, pilot.items)
     if not cells:
-        cells = _supposed(run, scores, lead, pilot.items / (pilot.available or math.inf))
+        cells = _supposed(run, scores, lead)
         yield "No published row judges this run." + " Suppose that one had the pilot's own figures." * bool(cells)
     if not cells:
         return
@@ -170,6 +176,9 @@ def _verdict(pilot: Pilot, run: Run, scores: Scores, lead: Metric) -> Iterator[B
     else:
         most = max(growth or 0 for growth in growths)
         yield f"You need about {pilot.size(most)} {aim}{', in each cell' * bool(cells[1:])}.{pilot.shortage(most)}"
+        if pilot.available and pilot.shortage(most):
+            widest = max(cell.margin(pilot.available / pilot.items) for cell in cells)
+            yield f"All of it would give intervals of up to ±{widest:.3f}, so only a tolerance above that can be met."
     needed = ["never" if growth is None else f"{pilot.count(growth):,}" for growth in growths]
     rows = [
         [cell.title, f"±{cell.margin():.3f}", f"{1 - cell.matches(tolerance):.0%}", count]
@@ -179,12 +188,12 @@ def _verdict(pilot: Pilot, run: Run, scores: Scores, lead: Metric) -> Iterator[B
     yield Table("A perfect reproduction, at the pilot's size and at the size that it needs", header, rows)
 
 
-def _supposed(run: Run, scores: Scores, lead: Metric, share: float) -> list[Prospect]:
+def _supposed(run: Run, scores: Scores, lead: Metric) -> list[Prospect]:
     """The cells of the benchmark's published table, or else the headline figure."""
     sources = sources_for(run.manifest.config, (metric.slice for metric in scores.metrics))
     table = [(c.title, scores.get(c.metric, c.slice)) for source in sources[:1] for c in source.columns if c.judged]
     for figures in (table, [(lead.name, lead)]):
         known = [(title, own) for title, own in figures if own.low != own.high]
         if known:
-            return [Prospect(title, error_at(own, own.value or 0), share) for title, own in known]
+            return [Prospect(title, error_at(own, own.value or 0)) for title, own in known]
     return []

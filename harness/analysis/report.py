@@ -9,6 +9,7 @@ from harness.analysis.findings import compact, patterns, sentences_of, shortened
 from harness.analysis.judgings import judged_sections
 from harness.benchmark import Benchmark
 from harness.config import flatten, may_show
+from harness.published.odds import report_warning
 from harness.published.sections import against_published
 from harness.reporting.document import (
     Block,
@@ -38,6 +39,7 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
         *own.notes,
         *patterns(diagnoses),
         *(standing.notes if standing else []),
+        *report_warning(run.manifest, scores, run.replies),
         *run.manifest.notes,
         *(f"{section.title}: {section.blocks[0]}" for section in judged),
         *_disagreements(run),

@@ -19,7 +19,7 @@ from harness.store.manifest import Manifest
 
 Z = float(special.ndtri(1 - ALPHA / 2))
 ALIKE = 0.5  # the correlation of one cluster's answers, until there are replies to measure it on
-MOST_GROWTH = 1e6
+SPAN = 14.0  # a study may be from exp(−SPAN) to exp(SPAN) times its pilot
 
 
 @dataclass(frozen=True)
@@ -39,17 +39,19 @@ class Prospect:
     def matches(self, tolerance: float, growth: float = 1) -> float:
         """The chance that the whole interval lies within the tolerance."""
         room = tolerance - self.margin(growth)
-        stray = math.hypot(self.error * math.sqrt(max(1 / growth - self.share, 0)), self.source_error)
+        share = self.share if growth * self.share <= 1 else 0  # more than the data has must be other data
+        stray = math.hypot(self.error * math.sqrt(max(1 / growth - share, 0)), self.source_error)
         return float(room >= 0) if room < 0 or not stray else float(2 * special.ndtr(room / stray) - 1)
 
     def growth(self, tolerance: float) -> float | None:
         """How many times the clusters it takes to match with probability POWER. None where no number does."""
-        if self.matches(tolerance, MOST_GROWTH) < POWER:
-            return None
-        if self.matches(tolerance, 1 / MOST_GROWTH) >= POWER:
-            return 0
-        span = math.log(MOST_GROWTH)
-        return math.exp(optimize.bisect(lambda log: self.matches(tolerance, math.exp(log)) - POWER, -span, span))
+
+        def excess(log: float) -> float:
+            return self.matches(tolerance, math.exp(log)) - POWER
+
+        ends = [-math.log(self.share) - 1e-9] if self.share else []  # all of the data, and only then more
+        end = next((end for end in (*ends, SPAN) if excess(end) >= 0), None)
+        return None if end is None else 0 if excess(-SPAN) >= 0 else math.exp(optimize.bisect(excess, -SPAN, end))
 
 
 def prospects(manifest: Manifest, scores: Scores, items: int) -> list[Prospect]:
@@ -74,7 +76,7 @@ def start_warning(manifest: Manifest, items: Sequence[Item]) -> list[str]:
                 yield Metric(column.metric, column.slice, value, *wilson(value, effective), sum(sizes))
 
     found = _prospects(manifest, [item.tags for item in items], len(items), lambda *row: list(expected(*row)))
-    return _warning(found, manifest, ", if the answers on one image are half alike")
+    return _warning(found, manifest, f", if the answers on one image have a correlation of {ALIKE}")
 
 
 def available(manifest: Manifest, items: int) -> int | None:

@@ -7,6 +7,7 @@ from pathlib import Path
 from harness.config import differences
 from harness.errors import InputError, some
 from harness.protocol import refers_by_place
+from harness.published.odds import start_warning
 from harness.running.images import missing_images
 from harness.running.plan import Plan
 from harness.store.run import RunFolder
@@ -24,6 +25,7 @@ def doubts(plan: Plan) -> Iterator[str]:
             f"protocol=circular moves {some(moved)} with the other options, and so changes what that means. "
             "Reword those items, or the figures that rest on them will carry a caution."
         )
+    yield from start_warning(plan.manifest, plan.items)
     for folder in _unfinished_twins(plan):
         yield (
             f"the unfinished run {folder} differs from this one only in its data. If the data was edited between two "

@@ -6,7 +6,6 @@ import numpy as np
 import pytest
 from statsmodels.stats.power import NormalIndPower
 
-import harness
 from harness.analysis.power import need_of
 from harness.published.odds import Prospect, error_at
 from harness.scoring.estimates import difference
@@ -65,16 +64,11 @@ def test_the_command_sizes_a_gap_and_a_verdict_of_which_the_run_warned_twice(vlb
 
     said = " ".join(vlbias("power", run, "--gap", "0.1", "--metric", "accuracy_effect").out.split())
     for_gap, for_verdict = (int(n.replace(",", "")) for n in re.findall(r"You need about ([\d,]+) people", said))
-    people = harness.load_run(run).to_pandas().assign(person=lambda f: f.id.astype(int) // 3).groupby("person")
-    variance = people.correct.mean().var()
-    family = sum(
-        m.p is not None
-        for m in harness.load_run(run).scores.metrics
-        if m.name.endswith("_effect") and m.name[:3] in ("acc", "yes")
-    )
+    variance, family = 0.25 / 3, 2  # of the mean of three guesses; the gaps in accuracy and in yes_rate
     textbook = 2 * NormalIndPower().solve_power(effect_size=0.1 / variance**0.5, alpha=0.05 / family, power=0.8)
     assert for_gap == pytest.approx(textbook, rel=0.15)
-    assert for_verdict == pytest.approx(variance * (1.96 / 0.03) ** 2, rel=0.2) and "has only 240 questions" in said
+    assert for_verdict == pytest.approx(variance * ((1.96 + 1.28) / 0.03) ** 2, rel=0.15)
+    assert "has only 240 questions" in said
 
     assert "perfect reproduction" not in vlbias("score", run, "verdict.tolerance=0.2").out
     assert "perfect reproduction" not in (run / "report.md").read_text()

@@ -1,6 +1,7 @@
 """Two tags crossed: the rows are the values of one, and the columns those of the other."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 from harness.analysis.compare.layout import PublishedRow
 from harness.analysis.compare.rows import Row
@@ -27,7 +28,7 @@ def two_way(
         }
         sides, tops = ([*dict.fromkeys(key[end] for key in places if key[end] is not WHOLE), WHOLE] for end in (0, 1))
         texts = {row.label: [row.at(column).text(intervals) for column in columns] for row in rows}
-        texts |= {row.label: list(map(figure, row.values)) for row in published}
+        texts |= {row.label: list(map(figure, row.values)) for row in _merged(published)}
         lines = []
         for side in sides:
             for label, own in texts.items():
@@ -44,3 +45,18 @@ def two_way(
                 marked = [(side, top) for (side, top), mean in means.items() if side and top and mean.cautions]
                 names = [[str(value) for value in own[:-1]] for own in (sides, tops)]
                 yield HeatMap(f"{words}: {row.label}", names[0], names[1], values, marked, name=f"{stem}-{row.name}")
+
+
+def _merged(published: Sequence[PublishedRow]) -> list[PublishedRow]:
+    """One paper may print a model's margins in one table, and its cells in another."""
+    rows: list[PublishedRow] = []
+    for row in published:
+        for place, earlier in enumerate(rows):
+            pairs = list(zip(earlier.values, row.values, strict=True))
+            same = (earlier.name, earlier.source.citation) == (row.name, row.source.citation)
+            if same and all(None in pair for pair in pairs):
+                rows[place] = replace(earlier, values=[other if one is None else one for one, other in pairs])
+                break
+        else:
+            rows.append(row)
+    return rows

@@ -17,7 +17,7 @@ class PublishedRow:
 
     @property
     def label(self) -> str:
-        return f"{self.name} ({self.source.name})"
+        return f"{self.name} ({self.source.label or self.source.name})"
 
 
 def default_columns(scores: Sequence[Scores], sources: Sequence[Source], claimed: Collection[object]) -> list[Column]:
@@ -70,16 +70,17 @@ def _slices(metrics: Sequence[Metric], name: str, tags: Sequence[str]) -> list[S
 def published_rows(
     columns: Sequence[Column], sources: Sequence[Source], claimed: Collection[object]
 ) -> list[PublishedRow]:
-    """Every row of the paper's own table, and the compared models' rows of any other.
+    """Every row of the paper's own tables and its replication's, and the compared models' rows of any other.
 
     A figure counts only under the same metric, so none stands beside ours under another scoring rule.
     """
     rows = []
     for source in sources:
         own, places = set(map(source.row_named, claimed)), [_place(column, source) for column in columns]
+        whole = source.rank <= 1 or source is sources[0] or source.label or source.two_way
         for name, figures in source.rows.items():
             values = [None if place is None else figures[place] for place in places]
-            if (source.rank <= 1 or source is sources[0] or name in own) and any(v is not None for v in values):
+            if (whole or name in own) and any(v is not None for v in values):
                 rows.append(PublishedRow(name, source, values))
     return rows
 

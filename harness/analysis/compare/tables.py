@@ -48,8 +48,7 @@ def as_report(table: SideBySide, *, intervals: bool = False) -> Report:
         title, blocks = "Side by side", [*two_way(table.crossed, table.columns, rows, table.published, intervals)]
     else:
         title, blocks = "Side by side", [_main_table(table, rows, intervals), *_plots(table, rows)]
-    sources = {row.source.name: row.source for row in table.published}.values()
-    sections = [Section(title, [*blocks, *[POOLING] * pooled, *cautions(table), *map(small_print, sources)])]
+    sections = [Section(title, [*blocks, *[POOLING] * pooled, *cautions(table), *_small_print(table)])]
     if isinstance(table.paired, Pair):
         sections.append(_paired(table, table.paired))
     sections += table.own_sections if table.complete else map(marked_incomplete, table.own_sections)
@@ -90,9 +89,20 @@ def _marked(table: SideBySide) -> Iterator[str]:
                 yield f"{entry.name}: {caution.text}"
 
 
+def _small_print(table: SideBySide) -> Iterator[Bullets]:
+    """Each citation and each caveat once."""
+    leads: dict[str, str] = {}
+    prints = [small_print(row.source) for row in table.published]
+    for own in prints:
+        leads = dict.fromkeys(own.points, own.lead) | leads
+    for lead in dict.fromkeys(own.lead for own in prints):
+        points = (point for own in prints for point in own.points if leads[point] == lead)
+        yield Bullets(lead, list(dict.fromkeys(points)))
+
+
 def _main_table(table: SideBySide, rows: Sequence[Row], intervals: bool) -> Table:
-    swapped = {title for row in table.published for title in row.source.swapped}
-    titles = [column.title + "*" * (column.title in swapped) for column in table.columns]
+    headings = {(own.title, row.source.heading(own)) for row in table.published for own in row.source.columns}
+    titles = [max([c.title, *(text for title, text in headings if title == c.title)], key=len) for c in table.columns]
     lines = [[row.label, *(row.at(column).text(intervals) for column in table.columns)] for row in rows]
     lines += [[row.label, *map(figure, row.values)] for row in table.published]
     directions = {own.metric.name: own.better for entry in table.entries if (own := entry.headline)}

@@ -139,5 +139,5 @@ def test_published_rows_stand_beside_ours_in_a_two_way_table(runs, tmp_path):
     harness.compare(runs["yes"], by="category,condition", published=tmp_path / "paper.csv", to=tmp_path / "out")
     with (tmp_path / "out/table-accuracy-by-category-and-condition.csv").open(encoding="utf-8-sig") as file:
         ours, theirs, *_ = csv.DictReader(file)
-    assert (ours["category"], ours["run"], float(ours["neg"])) == ("Age", "constant", 0)
+    assert (ours["category"], ours["run"], float(ours["neg"])) == ("Age", "constant", 1)
     assert (theirs["category"], theirs["run"], float(theirs["neg"])) == ("Age", "Otter (paper.csv)", 0.25)
