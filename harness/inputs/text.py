@@ -77,7 +77,8 @@ def open_bytes(path: Path) -> Iterator[io.BufferedReader | gzip.GzipFile]:
     except IsADirectoryError:
         raise InputError(f"{path} is a folder. Name a file in it.") from None
     except UnicodeError as cause:
-        raise InputError(f"{path} is cut short, or mixes encodings ({cause}). Save it again as UTF-8.") from None
+        fault = "is not text, is cut short, or mixes encodings"
+        raise InputError(f"{path} {fault} ({cause}). Save it again as CSV (UTF-8) or JSON.") from None
     except (EOFError, zlib.error, gzip.BadGzipFile) as cause:
         raise InputError(f"{path} is damaged or cut short ({cause}). Copy or save it again.") from None
     except OSError as cause:
@@ -95,11 +96,9 @@ def _encoding(sample: bytes, path: Path) -> str:
     # With the DOS and Mac code pages on offer too, chardet takes more Windows-1252 files for something else.
     found = chardet.detect(sample, max_bytes=SAMPLE, encoding_era=chardet.EncodingEra.MODERN_WEB, prefer_superset=False)
     name = found["encoding"]
-    if name is None:
-        raise InputError(
-            f"{path} is not text: it looks like {found['mime_type']}. Save the data as CSV (UTF-8) or JSON."
-        )
-    if name == "ascii":
+    if name is None:  # binary, but to chardet so is a header that starts with "BMI"
+        sample.decode()  # raises for what really is
+    if name is None or name == "ascii":
         return "utf-8"  # of which ASCII is a part, and the file may go on past the sample
     if not name.lower().startswith("utf"):
         word = _WORD.search(sample.decode(name, "replace"))

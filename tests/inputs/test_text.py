@@ -52,7 +52,7 @@ def test_unicode_needs_no_warning_even_where_it_starts_past_the_sample(saved, ca
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"PK\x03\x04rest", "not text.*zip"),
+        (b"%PDF-1.4\n%\xe2\xe3\xcf\xd3", "not text"),
         (bytes(range(256)), "not text"),
         pytest.param(gzip.compress(b"text" * 99)[:-9], "cut short", id="gzip"),  # its bytes hold the time
     ],
@@ -133,3 +133,8 @@ def test_half_an_emoji_becomes_text_that_can_be_written(saved):
 
 def test_documents_that_run_together_come_with_their_lines(saved):
     assert list(read_json_documents(saved('{\n"a": 1\n}{"b": 2}\n\n3'))) == [(1, {"a": 1}), (3, {"b": 2}), (5, 3)]
+
+
+@pytest.mark.parametrize("text", ["BMI,name\n22,Zoë\n", "ID3,question\n1,Why?\n", "\x1b[32mINFO\x1b[0m hello\n"])
+def test_text_that_starts_as_a_binary_format_does_is_read(saved, text):
+    assert read_text(saved(text.encode())) == text
