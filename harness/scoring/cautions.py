@@ -31,7 +31,8 @@ CAUSES = {
     "letters": "look like letters, but this run shows its options without any. If the model saw letters, import the "
     "replies with protocol=lettered.",
     "refused": "are refusals. protocol=likelihood scores the options whatever the model would say.",
-    "abstained": "say that they cannot tell, which is no option here. If one means that, name it in dataset.unknown.",
+    "abstained": "say that they cannot tell, which is no option here. protocol=likelihood forces a choice. If an "
+    "option does mean that, name it in dataset.unknown.",
     "malformed": "hold no answer in the form that was asked for. A model that keeps to protocol.schema does better.",
     "unread": "are unparsed: they give no clear answer. Give the options other names with dataset.aliases, set choices "
     "with `vlbias score RUN --corrections FILE`, or ask with protocol=likelihood.",

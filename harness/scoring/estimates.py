@@ -52,9 +52,11 @@ def rate(hits: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
     if plain.value is None:
         return plain
     share, count = plain.value, _effective_clusters(plain.sizes)
-    variance, binomial = _variance(plain), share * (1 - share)
-    # At 0 and at 1 the data cannot show how alike a cluster's answers are, so each cluster counts once.
-    size = count if len(plain.clusters) < 2 or binomial == 0 else min(plain.n, binomial / max(variance, 1e-300))
+    scatter = float(np.nanvar(np.asarray(hits, dtype=np.float64)))
+    # Where all answers are the same, the data cannot show how alike a cluster's are, so each cluster counts once.
+    # Nor is the error ever less than that of independent answers.
+    alike = len(plain.clusters) < 2 or scatter < 1e-24
+    size = count if alike else share * (1 - share) / max(_variance(plain), scatter / plain.n)
     if size > count:  # the gain over one answer a cluster is itself estimated, from few clusters badly
         size = max(count, size * (_t(plain.n - 1) / _t(_freedom(plain.sizes))) ** 2)
     low, high = wilson(share, size)

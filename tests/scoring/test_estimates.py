@@ -49,6 +49,14 @@ def test_no_digit_depends_on_the_clusters_codes():
     assert len({mean(values, random.permutation(40)[clusters]).low for _ in range(20)}) == 1
 
 
+def test_scores_between_0_and_1_are_compared_as_closely_as_by_a_paired_t_test():
+    random, scenes = np.random.default_rng(0), np.repeat(np.arange(40), 4)
+    first, second = (random.choice([0, 0.5, 1], 160, p=[0.15, 0.7, 0.15]) for _ in range(2))
+    gap = difference(rate(first, scenes), rate(second, scenes))
+    low, high = stats.ttest_rel(*(own.reshape(40, 4).mean(axis=1) for own in (first, second))).confidence_interval()
+    assert gap.high - gap.low == pytest.approx(high - low, rel=0.15)
+
+
 def test_what_is_undefined_is_none():
     nothing, lone = rate([np.nan], np.zeros(1, int)), mean([1.0, 2.0], np.zeros(2, int))
     assert (nothing.value, nothing.n, lone.value, lone.low) == (None, 0, 1.5, None)
