@@ -16,7 +16,16 @@ def verdicts(printed):
 def test_a_sound_set_up_passes_also_in_the_container(host):
     done = host.script("doctor", "model=constant")
     assert done.returncode == 0, done.stdout + done.stderr
-    assert verdicts(done.stdout).keys() == {"versions", "model", "Hub cache", "data", "run folder", "container", "W&B"}
+    assert verdicts(done.stdout).keys() == {
+        "versions",
+        "model",
+        "Hub cache",
+        "data",
+        "images",
+        "run folder",
+        "container",
+        "W&B",
+    }
     assert "sha256:" in done.stdout
 
 
