@@ -11,7 +11,7 @@ from harness.reporting.text import printable
 
 _PACKAGES = r"% Needs \usepackage{booktabs,graphicx}."
 # In characters: what still reads when it is shrunk to one column, or to two, and the most that a cell has on one line.
-NARROW, WIDE, PROSE = 64, 170, 48
+NARROW, WIDE, PROSE = 64, 170, 36
 PAGE = 40  # lines: a float that is taller than a page loses its end
 
 _ESCAPES = str.maketrans(
@@ -61,11 +61,18 @@ def _floats(exhibit: Exhibit) -> str:
     label = rf"\label{{tab:{exhibit.name.removeprefix('table-')}}}"
     texts = filter(None, [*exhibit.notes, " ".join(exhibit.key)])
     notes = [rf"\par\smallskip{{\footnotesize\raggedright {_escaped(text)}\par}}" for text in texts]
+    styles = [_style([row[column] for row in table.rows], size) for column, size in enumerate(sizes)]
     floats: list[str] = []
     for page in _pages(table, PAGE // len(parts) - 2):
         caption = rf"\caption{{{_escaped(_caption(exhibit) + ' Continued.' * bool(floats))}}}{'' if floats else label}"
-        grids = [_tabular([header, *(rows[row] for row in page)], columns, sizes) for columns in parts]
-        lines = [rf"\begin{{{kind}}}", r"\centering\small", caption, "\\par\\medskip\n".join(grids), *notes]
+        grids = [_tabular([header, *(rows[row] for row in page)], columns, styles) for columns in parts]
+        lines = [
+            rf"\begin{{{kind}}}",
+            r"\centering\small\setlength{\tabcolsep}{4pt}",
+            caption + r"\smallskip",
+            "\\par\\medskip\n".join(grids),
+            *notes,
+        ]
         floats.append("\n".join([*lines, rf"\end{{{kind}}}"]))
     return ("\n\\clearpage\n" if len(floats) > 3 else "\n").join(floats)  # LaTeX holds only so many floats in waiting
 
@@ -123,8 +130,12 @@ def _pages(table: Table, lines: int) -> Iterator[range]:
     yield range(first, len(table.rows))
 
 
-def _tabular(grid: Sequence[Sequence[str]], columns: Sequence[int], sizes: Sequence[int]) -> str:
-    alignment = "".join("p{24em}" if sizes[column] > PROSE else "r" if column else "l" for column in columns)
+def _style(cells: Sequence[str], size: int) -> str:
+    return "p{18em}" if size > PROSE else "r" if any(map(FIGURE.fullmatch, cells)) else "l"
+
+
+def _tabular(grid: Sequence[Sequence[str]], columns: Sequence[int], styles: Sequence[str]) -> str:
+    alignment = "".join(styles[column] for column in columns)
     header, *rows = (" & ".join(row[column] for column in columns) + r" \\" for row in grid)
     return "\n".join([
         r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%", rf"\begin{{tabular}}{{{alignment}}}",

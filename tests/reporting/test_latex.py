@@ -36,7 +36,7 @@ def test_the_best_of_a_column_is_bold_by_its_own_direction():
         r"b & \textbf{0.700} & \textbf{0.200} & +0.300 & 3 & -- \\",
     ]
     [caption] = [line for line in found if line.startswith(r"\caption{Section: results. Brackets hold 95")]
-    assert r"$\downarrow$: lower is better" in caption and caption.endswith(r"\label{tab:main}")
+    assert r"$\downarrow$: lower is better" in caption and r"\label{tab:main}" in caption
 
 
 def test_odd_text_and_very_wide_and_long_tables_compile_and_lose_nothing(tmp_path):

@@ -18,7 +18,7 @@ from harness.scoring.metrics import Metric
 from tests.tools import require
 
 IMAGES = files("harness.benchmarks") / "demo_data" / "close_ended" / "images"
-PLAIN = Report("title", [Section("Verdict", ["None."])])
+PLAIN = Report("title", [Section("Finding", ["None."])])
 HOSTILE = (
     """</script></title></svg>"'><img id=injected src=x onerror="window.ran=1"><script>window.ran=1</script><!--"""
 )
@@ -32,7 +32,7 @@ def with_images_at(run, folder):
     return replace(run, manifest=replace(run.manifest, image_folder=str(folder)))
 
 
-def test_a_runs_page_opens_with_the_verdict_and_fits_a_phone(visit, run):
+def test_a_runs_page_opens_with_the_finding_and_fits_a_phone(visit, run):
     page = visit((run.folder / "report.html").read_text("utf-8"))
     headings = page.locator("h2").all_inner_texts()
     assert (headings[0], *headings[-2:]) == ("Finding", "Manifest", "Replies")
