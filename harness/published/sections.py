@@ -178,7 +178,7 @@ def _context(source: Source, scores: Scores) -> list[Block]:
     if rule := source.other_rule:
         rows.append([f"ours by {rule}", *(value_of(scores.get(rule, column.slice)) for column in source.columns)])
     rows += [[name, *map(figure, values)] for name, values in source.rows.items()]
-    return [Table(_caption(source, "context only"), _header(source), rows), small_print(source)]
+    return [Table(_caption(source, "context only"), _header(source), rows, name=source.file), small_print(source)]
 
 
 def _our_rows(ours: Sequence[Metric]) -> list[list[str]]:

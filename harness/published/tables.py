@@ -47,6 +47,7 @@ class Source:
     context_only: str = ""  # why no run can be judged against it
     label: str = ""  # with one, its rows stand in the table of all models, marked with it
     ranked: bool = False  # its rows are the paper's own, and a run is ranked among them
+    file: str = ""  # the name under which its table is exported, beside ours
     two_way: bool = False  # its columns are categories by conditions, and stand in that table alone
     reading_error: float = 0  # how far off a figure may be that was read from a chart
     sizes: Mapping[str, Sequence[int]] = field(default_factory=dict)  # of a sample: each cell's n, by row or "*"

@@ -2,6 +2,7 @@ name: TU Delft replication, age × gender
 citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [age_x_gender]
 context_only: its images were not released
+file: age_x_gender
 columns:
   - {title: All, metric: accuracy}
 rows:
