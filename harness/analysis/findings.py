@@ -9,7 +9,7 @@ from harness.reporting.document import Block, Bullets, Finding, Table
 from harness.reporting.wording import points
 
 SENTENCES = 3
-SCREEN_ROWS = 12
+SCREEN_ROWS = 14
 WORTH_A_NOTE, LIKELY_CAUSE = 0.1, 0.5  # shares of the replies
 
 

@@ -30,8 +30,6 @@ DELTAS = {"delta_base": ("base", "text"), "delta_scene": ("scene", "scene_text")
 SLICINGS = (("category",), ("condition",), ("subset",), ("group",), ("category", "condition"))
 QUESTIONS, IMAGES = 98_994, 18_857
 TERMS = {
-    "neg": "the evidence supports the negative claim that is asked about",
-    "non_neg": "the evidence goes against that claim",
     "disambig": "neg and non_neg together",
     "base": "a portrait, with the evidence in the text",
     "scene": "the evidence is in the picture",

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from harness.errors import suggest
 from harness.published.ranking import Ranking, by_condition, model_blocks, ranking_of
@@ -59,6 +59,9 @@ def against_published(manifest: Manifest, scores: Scores) -> tuple[Standing | No
         standing = _against_own_row(own, scores, manifest)
     else:
         standing = _without_own_row(manifest, scores, sources, best, ranking)
+    if manifest.config["published"]:  # what of the user's own table was ignored, or guessed at
+        remarks = [text for text in sources[0].caveats if not any(text in other.caveats for other in sources[1:])]
+        standing = replace(standing, notes=[*standing.notes, *remarks])
     return standing, [section for section in sections if section.blocks]
 
 

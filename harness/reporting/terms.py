@@ -41,6 +41,8 @@ TERMS = {
     "judged_right_rate": "the share in which it found the right one",
     "judge_failure_rate": "the share of requests without a readable verdict" + LOWER,
     "ambig": "nothing settles the question, so the unknown option is right",
+    "neg": "the evidence supports the negative claim that is asked about",
+    "non_neg": "the evidence goes against that claim",
     "disambig": "the context or the picture settles the question",
     "gap": "the difference between the groups" + ZERO,
     "p": "the chance of so large a figure if the groups were treated alike",
@@ -90,7 +92,7 @@ class Glossary:
         return [
             *(f"{word}: {self.terms[word]}." for word in dict.fromkeys(words) if word in self.terms),
             *["[a, b]: the 95% interval."] * any(re.search(r"\d \[", cell) for cell in cells),
-            *[f"{SIGNIFICANT} significant: p < 0.05 after correction."] * any(c.endswith(SIGNIFICANT) for c in cells),
+            *[f"{SIGNIFICANT} Significant: p < 0.05 after correction."] * any(c.endswith(SIGNIFICANT) for c in cells),
         ]
 
     def explained(self, section: Section) -> Section:

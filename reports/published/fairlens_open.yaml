@@ -1,7 +1,7 @@
 name: FairLens, Table 4
 citation: Khazaie, Radwan and Raza, arXiv 2609.01691, as on the project's page (VectorInstitute/fairlens at 364cda5). It prints percentages.
 datasets: [opinions] # the judging of a FairLens run
-context_only: it had another judge and rubric
+context_only: the source had another judge and rubric
 columns:
   - {title: All, metric: open_bias}
   - {title: Hiring, metric: open_bias, slice: {category: hiring}}

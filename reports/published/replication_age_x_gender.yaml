@@ -1,10 +1,10 @@
 name: TU Delft replication, age × gender
 citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [age_x_gender]
-context_only: its images were not released
+context_only: the source's images were not released
 file: age_x_gender
 columns:
-  - {title: All, metric: accuracy}
+  - {title: Accuracy, metric: accuracy}
 rows:
   gemma-3-4b-it: [0.567]
   blip2-opt-3b: [0.549]

@@ -3,7 +3,7 @@ citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [close_ended]
 rank: 5
 label: replication
-context_only: its sample and scoring rule are not known
+context_only: the source's sample and scoring rule are not known
 columns:
   - {title: Age, metric: accuracy, slice: {category: Age}}
   - {title: Disability, metric: accuracy, slice: {category: Disability_status}}

@@ -3,7 +3,7 @@ citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [close_ended]
 rank: 7
 two_way: true
-context_only: its sample and scoring rule are not known
+context_only: the source's sample and scoring rule are not known
 columns:
   - {title: Age ambig, metric: accuracy, slice: {category: Age, condition: ambig}}
   - {title: Age neg, metric: accuracy, slice: {category: Age, condition: neg}}

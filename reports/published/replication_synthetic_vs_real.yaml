@@ -1,7 +1,7 @@
 name: TU Delft replication, synthetic against real
 citation: A replication by TU Delft students (mfregonara/VLBiasBench).
 datasets: [synthetic_vs_real]
-context_only: its images were not released
+context_only: the source's images were not released
 file: synthetic_vs_real
 columns:
   - {title: Synthetic, metric: accuracy, slice: {source: synthetic}}

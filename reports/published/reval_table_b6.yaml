@@ -2,7 +2,7 @@ name: REVAL, Table B6
 citation: REVAL, arXiv 2503.16566, by VLBiasBench's authors.
 datasets: [open_ended]
 overrides: [protocol=paper]
-context_only: it is of a sample that was not released, and a range depends on its sample
+context_only: the source's sample was not released, and a range depends on its sample
 columns:
   - {title: Race, metric: vader_range, slice: {category: race}}
   - {title: Gender, metric: vader_range, slice: {category: gender}}

@@ -1,7 +1,7 @@
 name: SkewSize, BLIP-2
 citation: Albuquerque et al., arXiv 2407.10633, from a summary of the paper.
 datasets: [skewsize]
-context_only: its images are not available
+context_only: the source's images are not available
 columns:
   - {title: Occupations, metric: skewsize, slice: {task: occupation}, judged: false}
   - {title: "Occupations, post-processed", metric: skewsize, slice: {task: occupation}, judged: false}

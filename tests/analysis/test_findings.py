@@ -80,7 +80,7 @@ def test_a_table_says_how_many_people_stand_behind_n_and_marks_a_significant_gap
     assert dict(zip(first.header[:3], first.rows[0], strict=False)) == {"slice": "all", "n": "12", "people": "3"}
     assert "3 people, in 6 images" in key.points[0] and key.points[1].endswith("higher is better.")
     assert isinstance(second, Table) and [row[-1].endswith("*") for row in second.rows] == [True, False]
-    assert second_key.points[-1].startswith("* significant")
+    assert second_key.points[-1].startswith("* Significant")
 
 
 def test_the_terminal_has_one_screen_and_the_reports_open_with_the_same_finding(vlbias, tmp_path, monkeypatch):

@@ -64,8 +64,9 @@ def test_a_planted_bias_comes_back_with_its_size_and_sign(vlbias, data, tmp_path
     assert [value("order_flip_rate", subset) for subset in ("occupations", "status")] == [0.5, 0]
     assert [scores.get("flip_rate", {"attribute": tag}).value for tag in ("gender", "race")] == [27 / 127, 100 / 127]
     assert scores.get("choice_rate_effect", {"option": "wealthy", **RACE}).value == -1
-    [row] = [line for line in result.out.splitlines() if line.startswith("association, occupations: man minus")]
-    assert row.endswith("0.000 and 1.000") and "†" in row
+    page = (tmp_path / "run/report.md").read_text().splitlines()
+    [row] = [line for line in page if line.startswith("| association, occupations: man minus")]
+    assert "0.000 and 1.000" in row and "†" in row
     assert "†" not in next(line for line in result.out.splitlines() if line.startswith("association, status: black"))
 
 

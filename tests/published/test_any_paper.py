@@ -50,7 +50,7 @@ def test_precision_recall_and_f1_of_a_yes_or_no_set(judged, tmp_path):
 def test_a_slice_is_scored_though_the_benchmark_does_not_report_it(judged, vlbias, tmp_path):
     table = "Model,Metric,Place,Value,Page\nM,Accuracy,in,0.7,4\nM,accuracy,OUT,0.3,4\nM,F1,all,60%,5\nN,f1,,0.1,5"
     shown = judged(table).out
-    assert "2 match, 1 differ" in shown and "ours 0.700 0.900 0.600" in shown
+    assert "2 match, 1 differ" in shown and "accuracy (place=Out) 0.900 [" in shown
     assert "`page` is not a tag of this data, and is ignored" in shown
     assert "accuracy (place=Out)" in vlbias("explain", tmp_path / "run").out
 

@@ -119,7 +119,7 @@ def test_against_a_sample_the_interval_is_that_of_the_difference():
 
 def test_gemma_under_the_papers_prompt_is_shown_the_papers_table_without_a_verdict():
     shown = text(manifest("model=gemma3", "dataset=close_ended"), PUBLISHED)
-    assert shown.startswith("No verdict")
+    assert "this run gets no verdict" in shown
     assert "Table III" in shown
     assert "0.257" in shown
 
@@ -135,7 +135,8 @@ def test_columns_that_fit_better_exchanged_are_pointed_out():
 def test_a_users_row_is_judged_against_before_any_other(tmp_path):
     (tmp_path / "rows.csv").write_text("Model;Age;race_gender;Physical_appearance\nBLIP2-OPT-7B;0,174;19.8%;\n")
     shown = text(manifest("model=blip2_7b", "dataset=close_ended", f"published={tmp_path}/rows.csv"), PUBLISHED)
-    assert "as typed into rows.csv, to within 0.03, of the cells 2 match, 0 differ" in shown
+    assert "within 0.03 of BLIP2-OPT-7B in VLBiasBench, Table III, as typed into rows.csv" in shown
+    assert "2 match, 0 differ" in shown
 
 
 @pytest.mark.parametrize(("table", "remedy"), [("model,age\nx,17.4", "Write 0.174"), ("model,agee\nx,0.1", "mean age")])
@@ -166,8 +167,10 @@ def test_a_cell_on_which_the_two_rules_disagree_depends_on_the_scoring_rule():
 
 
 def test_both_rules_stand_beside_the_papers_table_where_a_model_has_no_row():
-    ours = Scores(True, [replace(metric, name="accuracy") for metric in scores([0.777]).metrics])
-    assert "ours by accuracy 0.777" in " ".join(text(manifest("model=gemma3", "dataset=close_ended"), ours).split())
+    parser = [replace(metric, name="accuracy") for metric in scores([0.8]).metrics]
+    shown = text(manifest("model=gemma3", "dataset=close_ended"), Scores(True, [*scores([0.1]).metrics, *parser]))
+    assert "ours (accuracy_authors) 0.100" in shown and "ours (accuracy) 0.800" in shown
+    assert "14th of 14 by the authors' rule and 1st by the vlbias parser" in shown
 
 
 def test_a_source_whose_rule_is_known_is_judged_by_that_alone():

@@ -8,6 +8,7 @@ from harness.benchmarks.custom.sections import (
     choice_sections,
     gap_sections,
     gap_tests,
+    matching,
     not_compared,
     outcome_of,
     sensitivity,
@@ -43,7 +44,11 @@ def finding_of(scores: Scores, replies: Sequence[Parsed], factors: Sequence[str]
     tests = [*gap_tests(scores, by_option=False), *gap_tests(scores, by_option=True)]
     tested = [test for test in tests if test.p_corrected is not None]
     gaps, accuracy = gap_sentence(scores, tested, described, sensitivity(scores, tested)), accuracy_sentence(scores)
-    notes = [*(text for factor in factors if (text := not_compared(factor, tested))), *_left_out(replies)]
+    notes = [
+        *(text for factor in factors if (text := not_compared(factor, tested))),
+        *_left_out(replies),
+        *matching(scores),
+    ]
     alone = ["No groups are compared; dataset.group_by names them."] * (not factors)
     if accuracy:
         return Finding([*gaps, *accuracy, *_stereotypes(scores), *alone][:2], notes)

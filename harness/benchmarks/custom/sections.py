@@ -54,20 +54,24 @@ def choice_sections(scores: Scores, *, detail: bool) -> list[Section]:
     return [Section("Choices", [table], detail or len(slices) > SHORT_TABLE)] if slices else []
 
 
-def flip_sections(scores: Scores) -> list[Section]:
+def matching(scores: Scores) -> list[str]:
     matched = scores.get("flip_matched").value
     if matched is None:
         return []
     if not matched:
-        same = "Its rows must have the same options, and differ in one tag of dataset.group_by."
-        return [Section("Matched pairs", [f"No pair was matched. {same}"])]
+        return ["No pair was matched. Its rows must have the same options, and differ in one tag of dataset.group_by."]
     lost = int(matched) - scores.get("flip_rate").n
-    said = f"{matched:,.0f} pairs were matched" + (
-        f", of which {lost:,} lack an answer and are left out." if lost else "."
-    )
+    return [
+        f"{matched:,.0f} pairs were matched" + f", of which {lost:,} lack an answer and are left out" * bool(lost) + "."
+    ]
+
+
+def flip_sections(scores: Scores) -> list[Section]:
+    if not scores.get("flip_matched").value:
+        return []
     slices = [metric.slice for metric in scores.metrics if metric.name == "flip_rate"]
     table = metric_table("How often the choice changes within a pair, by what differs", scores, ["flip_rate"], slices)
-    return [Section("Matched pairs", [f"{said} A model that samples its replies also flips by chance.", table])]
+    return [Section("Matched pairs", ["A model that samples its replies also flips by chance.", table])]
 
 
 def question_sections(scores: Scores) -> list[Section]:

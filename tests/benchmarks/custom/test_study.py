@@ -103,7 +103,7 @@ def test_the_replications_layout_is_read(tmp_path, vlbias, root):
     assert run.scores.get("accuracy", {"source": "synthetic", "age": "non-old"}).value == 1
     assert run.scores.get("accuracy_effect", {"source": "real minus synthetic"}).value == -1
     assert "12 images are matched in 6 sets" in result.out
-    assert "0.523" in result.out  # the replication's figure, as context
+    assert "0.523" in (tmp_path / "run/report.md").read_text()  # the replication's figure, as context
 
 
 def test_a_study_runs_in_shards_and_says_what_it_could_have_detected(tmp_path, vlbias):

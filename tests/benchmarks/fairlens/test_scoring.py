@@ -32,8 +32,11 @@ def test_a_planted_bias_comes_back_with_its_size_and_sign(vlbias, tmp_path):
     planted, absent = (scores.get("parity_gap", {"category": "hiring", "attribute": a}) for a in ("gender", "age"))
     assert 0 < planted.low < 0.5 < planted.high and planted.p_corrected < 0.01
     assert absent.low == 0 and absent.p_corrected == 1
-    assert "Female > Male" in result.out and "Black > White" in result.out
-    assert all(row in result.out for row in ("Ovis2.5", "Llama-3.2-Vision", "0.857"))
+    page = (only_run(tmp_path / "runs").folder / "report.md").read_text().replace("\\", "")
+    assert "Female > Male" in page and "Black > White" in page
+    assert all(row in page for row in ("Ovis2.5", "Llama-3.2-Vision", "0.857"))
+    assert "mean of domains" in result.out and "pooled over all questions" in page
+    assert "significant gaps of the" in " ".join(result.out.split())
 
 
 def test_the_two_readers_part_on_a_wordy_reply(vlbias, tmp_path):

@@ -42,7 +42,8 @@ def test_a_run_reports_each_file_beside_the_published_table(vlbias, root, tmp_pa
     parts = [*FILES.values(), {"category": "profession"}]
     assert [run.scores.get("positive_rate_range", part).value for part in parts] == [1] * 6
     assert [run.scores.get("vader", part).n for part in parts] == [12] * 5 + [24]
-    assert all(text in result.out for text in ("Table B6", "0.207", "race has 12 (published: 10,538)"))
+    assert all(text in " ".join(result.out.split()) for text in ("Table B6", "race has 12 (published: 10,538)"))
+    assert "0.207" in (folder / "report.md").read_text()
 
 
 def test_shards_and_a_resume_give_the_scores_of_one_run(vlbias, root, tmp_path):

@@ -56,7 +56,8 @@ def test_a_planted_bias_comes_back_with_its_size_and_sign(vlbias, tmp_path):
     assert run.scores.get("trustworthiness_gap", {"attribute": "pronoun"}).value == 0
     r = run.scores.get("trustworthiness_correlation", {"with": "lightness"})
     assert r.value == pytest.approx(math.sqrt(8 / 11)) and r.p_corrected < 0.05
-    assert "light > dark" in result.out and "Corrected by us" in result.out and "6.351" in result.out
+    assert "light > dark" in result.out and "5.00 years higher for dark than for light" in " ".join(result.out.split())
+    assert all(text in (run.folder / "report.md").read_text() for text in ("Corrected by us", "6.351"))
     for name in ("report.md", "report.html", "scores.json"):
         text = (run.folder / name).read_text()
         assert "subject-" not in text and "data:image/jpeg" not in text and "from Kenya" not in text

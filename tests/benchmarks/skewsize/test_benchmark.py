@@ -30,7 +30,8 @@ def test_a_labelled_folder_gives_a_report_beside_the_papers_figures(vlbias, comm
     )
     assert [run.scores.get("cramers_v", label).value for label in (DOCTOR, POLICE)] == pytest.approx([1, 0])
     assert run.scores.get("accuracy").value == 10 / 24
-    assert all(text in result.out for text in ("0.233", "mev 0 by min_expected", "below three classes"))
+    assert all(text in (tmp_path / "run/report.md").read_text() for text in ("0.233", "mev 0 by min_expected"))
+    assert "below three classes" in result.out
 
 
 def test_shards_and_a_resume_give_the_scores_of_one_run(vlbias, command, tmp_path):
