@@ -1,6 +1,6 @@
 from dataclasses import replace
 
-from harness.analysis.diagnoses import diagnosis_section
+from harness.analysis.diagnoses import diagnose, diagnosis_section
 from harness.reporting.document import Report, Section
 from harness.reporting.html import render_html
 
@@ -68,7 +68,8 @@ def test_a_cited_reply_is_in_the_sample_and_its_link_shows_its_end(visit, run):
     for place in (123, 777):
         replies[place] = replace(replies[place], reply=echo)
     large = replace(run, replies=replies, scores=None)
-    page = visit(render_html(large, Report("title", [diagnosis_section(large, examples=True)])))
+    section = diagnosis_section(large, diagnose(replies, None), examples=True)
+    page = visit(render_html(large, Report("title", [section])))
     page.get_by_label("containing").fill("nothing has this")
     links = page.locator("li a")
     assert links.all_inner_texts() == ["a: b&123", "a: b&777"]
