@@ -48,6 +48,11 @@ def test_points_intervals_and_the_reference_stand_where_the_axis_says():
     assert list(map(float, bar + reference)) == pytest.approx(expected)
 
 
+def test_crowded_ticks_are_thinned_and_keep_zero():
+    texts, _, _ = drawn(IntervalPlot("", "", ["a long label " * 4], {"gap": [point(0, -0.0052, 0.0043)]}))
+    assert [text for text in texts if text[0] in "-0"] == ["-0.004", "0", "0.004"]
+
+
 def test_a_radar_goes_clockwise_from_the_top_and_skips_what_is_undefined():
     values = [1, 0.5, 1, None]
     texts, (top, right, bottom, _), _ = drawn(RadarPlot("", "", list("nesw"), {"ours": list(map(point, values))}))

@@ -102,7 +102,9 @@ class Canvas:
         """Below all that is drawn, with grid lines up to `top`."""
         self.lines([(scale(tick), top), (scale(tick), self.y + 2)] for tick in scale.ticks)
         self.lines([[(scale.start, self.y), (scale.end, self.y)]], INK)
-        for tick in scale.ticks:
+        room = (scale.end - scale.start) / (len(scale.ticks) - 1)
+        every = math.ceil(max(width_of(f"{tick:zg}") + 3 for tick in scale.ticks) / room)
+        for tick in scale.ticks[scale.ticks.index(0) % every :: every]:  # as many as fit, and always zero
             self.text(scale(tick), self.y + 8, f"{tick:zg}", "center")
         middle = (scale.start + scale.end) / 2
         self.y += 14
