@@ -13,11 +13,12 @@ from harness.published.odds import Prospect, available, error_at, prospects
 from harness.published.tables import sources_for
 from harness.reporting.document import CAUTION, Block, Report, Section, Table, caution_blocks, slice_name
 from harness.reporting.terms import Glossary
-from harness.scoring.estimates import ALPHA, difference, standard_error
+from harness.scoring.estimates import ALPHA, standard_error
 from harness.scoring.gaps import POWER, standard_errors
 from harness.scoring.metrics import Metric, Scores
 from harness.store.run import Run
 
+FEWEST = 20  # clusters behind a gap: below it, the normal approximation promises too much
 MOST_ROWS = 12  # of gaps; beyond it, each metric shows its median and its hardest
 
 
@@ -43,9 +44,9 @@ class Pilot:
         return max(math.ceil(growth * self.clusters), 1)
 
     def size(self, growth: float) -> str:
-        parts = [(self.images, "images")] * (self.unit != "images") + [(self.items, "questions")]
+        parts = [(self.images, "images"), (self.items, "questions")]
         whole = self.count(growth) / self.clusters
-        also = [f"{round(count * whole):,} {name}" for count, name in parts if count and name != self.unit]
+        also = [f"{round(count * whole):,} {name}" for count, name in parts if count not in (0, self.clusters)]
         return f"{self.count(growth):,} {self.unit}" + f" ({', '.join(also)})" * bool(also)
 
     def shortage(self, growth: float) -> str:
@@ -77,7 +78,7 @@ def need_of(test: Metric, gap: float) -> Need | None:
     def growth(alpha: float) -> float:
         # The second term is what a t test needs beyond a z test (Guenther, 1981).
         beyond = float(special.ndtri(1 - alpha / 2)) ** 2 / 2 / len(estimate.clusters)
-        return (standard_errors(alpha) * error / gap) ** 2 + beyond
+        return max((standard_errors(alpha) * error / gap) ** 2 + beyond, FEWEST / len(estimate.clusters))
 
     return Need(test, growth(ALPHA), growth(ALPHA / test.family), len(estimate.clusters) - 1)
 
@@ -101,24 +102,48 @@ def power_report(run: Run, benchmark: Benchmark, scores: Scores, gap: float, met
 
 
 def _tests(scores: Scores, lead: Metric, names: Sequence[str]) -> list[Metric]:
-    """The benchmark's tests of gaps. A plain figure stands for the gap between two runs, each with its own sample."""
-    tests = [m for m in scores.metrics if m.p is not None and m.estimate and m.estimate.low is not None]
-    plain = {m.name: m for m in scores.metrics if not m.slice and m.p is None and m.estimate and m.low != m.high}
-    known = {*plain, *(test.name for test in tests)}
+    """The gaps that the benchmark tests by their clusters, or else those that a plain figure can have."""
+    clustered = [metric for metric in scores.metrics if metric.estimate and metric.low != metric.high]
+    tests = [metric for metric in clustered if metric.p is not None]
+    plain = [m for m in clustered if m.p is None and m.low is not None and (not m.slice or "group" in m.slice)]
+    known = {metric.name for metric in (*plain, *tests)}
     if absent := [name for name in names if name not in known]:
         raise InputError(f"--metric: this run has no gap or figure {absent[0]!r}. {suggest(absent[0], known)}")
-    if names:
-        tests = [test for test in tests if test.name in names]
-    else:  # a gap between gaps, and the choice of each option, are seldom what a study is sized for
-        tests = [test for test in tests if test.p_corrected is not None or test.name == lead.name]
-        tests = [test for test in tests if not test.name.endswith("_interaction")] or tests
-        tests = [test for test in tests if not test.name.startswith("choice_rate")] or tests
-    for name in names or ([] if tests else [lead.name]):
-        if (own := plain.get(name)) and own.estimate:
-            other = replace(own.estimate, clusters=~own.estimate.clusters)
-            between = Metric.of(name, {"run": "one run minus another"}, difference(own.estimate, other))
-            tests.append(replace(between, cautions=own.cautions))
-    return tests
+    if not names and (main := _main(tests, lead)):
+        return main
+    names = names or [metric.name for metric in plain if "group" in metric.slice][:1] or [lead.name]
+    tested = [test for test in tests if test.name in names]
+    untested = [name for name in dict.fromkeys(names) if all(test.name != name for test in tested)]
+    return tested + [gap for name in untested for gap in _supposed_gaps([m for m in plain if m.name == name])]
+
+
+def _main(tests: Sequence[Metric], lead: Metric) -> list[Metric]:
+    """A gap between gaps, in one option's choice or on one question is seldom what a study is sized for."""
+    tests = [t for t in tests if t.name == lead.name] or [t for t in tests if t.p_corrected is not None]
+    tests = [test for test in tests if not test.name.endswith("_interaction")] or tests
+    tests = [test for test in tests if not test.name.startswith("choice_rate")] or tests
+    return _broadest(tests)
+
+
+def _broadest(metrics: Sequence[Metric]) -> list[Metric]:
+    fewest = min((len(metric.slice) for metric in metrics), default=0)
+    return [metric for metric in metrics if len(metric.slice) == fewest]
+
+
+def _supposed_gaps(figures: Sequence[Metric]) -> Iterator[Metric]:
+    """Between the two noisiest groups, as one of all pairs; without groups, between two runs on their own samples."""
+    parts = defaultdict(list)
+    for own in _broadest([metric for metric in figures if metric.slice]):
+        parts[frozenset(pair for pair in own.slice.items() if pair[0] != "group")].append(own)
+    for groups in parts.values():
+        if len(groups) > 1:
+            first, second, *_ = sorted(groups, key=lambda metric: (metric.low or 0) - (metric.high or 0))
+            gap = Metric.gap(first.name, first, second)
+            yield replace(gap, family=math.comb(len(groups), 2), cautions=[*first.cautions, *second.cautions])
+    for own in figures if not parts else ():
+        if own.estimate:
+            other = replace(own, estimate=replace(own.estimate, clusters=~own.estimate.clusters))
+            yield replace(Metric.gap(own.name, own, other, {"run": "one run minus another"}), cautions=own.cautions)
 
 
 def _gaps(pilot: Pilot, tests: Sequence[Metric], gap: float) -> Iterator[Block]:
@@ -128,15 +153,17 @@ def _gaps(pilot: Pilot, tests: Sequence[Metric], gap: float) -> Iterator[Block]:
             f"The pilot cannot say for {flat:,} of {len(tests):,} gap(s), on which all its {pilot.unit} got the same "
             "result. Ask more of them, or try the model that the study is about."
         )
+    if not tests:
+        yield "This run has no gap, and no headline figure, with a clustered interval. Try --metric."
     if not needs:
-        yield from ["This run has no gap, and no headline figure, with a clustered interval."] * (not tests)
         return
     hardest, median = needs[-1], needs[len(needs) // 2]
     low, high = map(pilot.count, hardest.bounds())
-    which = f"the hardest of these {len(needs):,} gaps" if needs[1:] else f"it in {_name(hardest.test)}"
+    which = f"{hardest.test.name}: {slice_name(hardest.test.slice)}"
+    which = f"in the hardest of {len(needs):,} cases ({which})" if needs[1:] else f"({which})"
     yield (
-        f"You need about {pilot.size(hardest.corrected)}{CAUTION * bool(hardest.test.cautions)} to find {which} "
-        f"{POWER:.0%} of the time. The pilot's own noise leaves that between {low:,} and {high:,}."
+        f"You need about {pilot.size(hardest.corrected)}{CAUTION * bool(hardest.test.cautions)} to find it "
+        f"{POWER:.0%} of the time {which}. The pilot's own noise leaves that between {low:,} and {high:,}."
         + f" Half of the gaps need at most {pilot.count(median.corrected):,}." * (len(needs) > 2)
         + pilot.shortage(hardest.corrected)
     )
@@ -157,10 +184,6 @@ def _gaps(pilot: Pilot, tests: Sequence[Metric], gap: float) -> Iterator[Block]:
         yield "The reports correct for all the tests of a family. A gap that you chose beforehand can be tested alone."
 
 
-def _name(test: Metric) -> str:
-    return f"{test.name} ({slice_name(test.slice)})"
-
-
 def _verdict(pilot: Pilot, run: Run, scores: Scores, lead: Metric) -> Iterator[Block]:
     tolerance = run.manifest.config["verdict"]["tolerance"]
     cells = prospects(run.manifest, scores, pilot.items)
@@ -176,8 +199,8 @@ def _verdict(pilot: Pilot, run: Run, scores: Scores, lead: Metric) -> Iterator[B
     else:
         most = max(growth or 0 for growth in growths)
         yield f"You need about {pilot.size(most)} {aim}{', in each cell' * bool(cells[1:])}.{pilot.shortage(most)}"
-        if pilot.available and pilot.shortage(most):
-            widest = max(cell.margin(pilot.available / pilot.items) for cell in cells)
+        widest = max(cell.margin((pilot.available or math.inf) / pilot.items) for cell in cells)
+        if widest > tolerance:
             yield f"All of it would give intervals of up to ±{widest:.3f}, so only a tolerance above that can be met."
     needed = ["never" if growth is None else f"{pilot.count(growth):,}" for growth in growths]
     rows = [
@@ -193,7 +216,7 @@ def _supposed(run: Run, scores: Scores, lead: Metric) -> list[Prospect]:
     sources = sources_for(run.manifest.config, (metric.slice for metric in scores.metrics))
     table = [(c.title, scores.get(c.metric, c.slice)) for source in sources[:1] for c in source.columns if c.judged]
     for figures in (table, [(lead.name, lead)]):
-        known = [(title, own) for title, own in figures if own.low != own.high]
+        known = [(title, own) for title, own in figures if own.estimate and standard_error(own.estimate)]
         if known:
             return [Prospect(title, error_at(own, own.value or 0)) for title, own in known]
     return []

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from statsmodels.stats.power import NormalIndPower
 
-from harness.analysis.power import need_of
+from harness.analysis.power import _tests, need_of
 from harness.published.odds import Prospect, error_at
 from harness.scoring.estimates import difference
-from harness.scoring.metrics import Metric
+from harness.scoring.metrics import Metric, Scores
 from scripts.power_simulation import gap_found, measured, verdicts
 
 
@@ -32,6 +32,13 @@ def test_repeating_a_question_buys_nothing_and_single_answers_need_the_textbook_
     for hits in (answers, answers.repeat(6, axis=1)):
         gap = Metric.of("gap", {}, difference(measured(hits), measured(hits, first=200)))
         assert 400 * need_of(gap, 0.05).alone == pytest.approx(textbook, rel=0.01)
+
+
+def test_groups_that_no_clustered_test_compares_are_sized_by_the_two_noisiest():
+    sizes = {"a": 400, "b": 40, "c": 60}
+    groups = [Metric.of("vader", {"group": g}, measured(np.arange(n)[:, None] % 2, 10 * n)) for g, n in sizes.items()]
+    [gap] = _tests(Scores(True, groups), Metric("vader_range", {}, 0.1), [])
+    assert (gap.slice, gap.family) == ({"group": "b minus c"}, 3)
 
 
 def test_on_all_of_the_data_only_the_intervals_width_decides():

@@ -1,6 +1,7 @@
 """What each run is called in a table: by what sets it apart from the others. Runs that share a row are pooled."""
 
 import json
+import os
 import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
@@ -24,6 +25,7 @@ UNNAMED = (
     "outside_images", "url",
 )  # fmt: skip
 LONGEST_VALUE = 30  # characters
+_GROUPS = ("model", "protocol", "dataset")
 
 Setup = dict[str, Any]  # a run's config, by dotted key
 
@@ -96,8 +98,10 @@ def _setups(manifests: Sequence[Manifest]) -> list[Setup]:
 def _benchmarks(setups: Sequence[Setup]) -> list[str]:
     """Each table of the user's own is a benchmark by itself."""
     tables = {Path(str(setup["dataset.root"])) for setup in setups if setup["dataset.name"] == "custom"}
-    stems = Counter(path.name.partition(".")[0] for path in tables)
-    names = {path: stem if stems[stem := path.name.partition(".")[0]] == 1 and stem else str(path) for path in tables}
+    names = {path: path.name.partition(".")[0] for path in tables}
+    if len({*names.values()} - {""}) < len(names):
+        shared = os.path.commonpath([Path("/", path).parent for path in tables])
+        names = {path: str(Path("/", path).relative_to(shared)) for path in tables}
     return [
         names[Path(str(setup["dataset.root"]))] if setup["dataset.name"] == "custom" else setup["dataset.name"]
         for setup in setups
@@ -156,10 +160,16 @@ def _spellings(key: str, setups: Sequence[Setup]) -> dict[str, str]:
     """How a name shows each value of a key. Values that are too long, and templates, get numbers."""
     values = list(dict.fromkeys(_text(setup[key]) for setup in setups if setup.get(key) is not None))
     is_path, name = key.endswith(("checkpoint", "adapter", "root", "wording")), key.split(".", 1)[-1]
+    if any(f"{group}.{name}" in setup for setup in setups for group in _GROUPS if not key.startswith(group)):
+        name = name if key.startswith("protocol") else key
     short = [value.rstrip("/").rpartition("/")[2] if is_path else value for value in values]
-    if len(set(short)) < len(short) or any(len(own) > LONGEST_VALUE * (1 + is_path) or "{" in own for own in short):
-        return {value: f"{name}=#{place + 1}" for place, value in enumerate(values)}
-    return {value: own if name == "checkpoint" else f"{name}={own}" for value, own in zip(values, short, strict=True)}
+    spellings = {}
+    for place, (value, own) in enumerate(zip(values, short, strict=True)):
+        if short.count(own) > 1 or len(own) > LONGEST_VALUE * (1 + is_path) or "{" in own:
+            spellings[value] = f"{name}=#{place + 1}"
+        else:
+            spellings[value] = own if name == "checkpoint" else f"{name}={own}"
+    return spellings
 
 
 def _text(value: object) -> str:
