@@ -1,6 +1,6 @@
 """How often the 95% intervals cover the truth, and how often a fair model's gap is significant, in simulation.
 
-Each cluster draws its own rate from a beta distribution. Prints the table of docs/intervals.md.
+Each cluster draws its own rate from a beta distribution. Prints the table of docs/statistics.md.
 """
 
 from argparse import ArgumentParser

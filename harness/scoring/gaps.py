@@ -84,7 +84,7 @@ class _Tester:
     def metrics(self, outcome: Outcome) -> Iterator[Metric]:
         design, values = self._design, outcome.values(self._choices)
         for size in (1, 2) if design.interactions else (1,):
-            for tested in combinations(design.factors, size):
+            for tested in combinations([tag for tag in design.factors if tag not in outcome.slice], size):
                 blind = (outcome.worth * self._pooled(tested)).sum(axis=1)
                 cell = partial(self._cell, values, blind)
                 for part, members in self._parts.items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
@@ -49,7 +50,8 @@ def option_outcomes(choices: Choices) -> Iterator[Outcome]:
 
 def choice_rates(choices: Choices, factors: Sequence[str]) -> Iterator[Metric]:
     """Each option's rate, overall and by each factor, and how often the same questions got no choice at all."""
-    slices = [found for tags in [(), *((factor,) for factor in factors)] for found in choices.slicer.by(*tags)]
+    slicings = [(), *((factor,) for factor in factors if factor != "option")]  # which would hide the option's name
+    slices = [found for tags in slicings for found in choices.slicer.by(*tags)]
     clusters, no_choice = choices.slicer.clusters, choices.columns["no_choice_rate"]
     for outcome in option_outcomes(choices):
         values = outcome.values(choices)
@@ -62,22 +64,32 @@ def choice_rates(choices: Choices, factors: Sequence[str]) -> Iterator[Metric]:
 def pooled_choices(choices: Choices, ignored: Sequence[str], held: Sequence[str]) -> Grid:
     """How often each place is chosen for the same question, over all the groups of the `ignored` tags.
 
-    Questions are the same if their prompts are; failing that their options, and failing that their shape.
+    Questions are the same if their prompts are, and failing that their options. Beyond that, a blind model may keep to
+    a place or to an option's text, so the one is taken that is nearer to the run's own choices.
     """
     replies = choices.replies
     chosen = np.eye(choices.width + 1)[choices.places]
-    if len({reply.reply for reply in replies if reply.error is None}) < 2:  # one reply for all owes nothing to a group
-        return chosen
+    answered = np.array([reply.error is None for reply in replies])
+    answers = [reply for reply in replies if reply.error is None]
+    if len({reply.reply for reply in answers}) < 2 or len({reply.answer for reply in answers}) < 2:
+        return chosen  # one answer for all owes nothing to a group
     groups, strata = (_codes(tuple(map(reply.tags.get, tags)) for reply in replies) for tags in (ignored, held))
-    pooled, answered = chosen, np.array([reply.error is None for reply in replies])
-    shapes = ((len(reply.options), reply.unknown) for reply in replies)
-    for keys in (shapes, (r.options for r in replies), ((r.prompt, r.options) for r in replies)):
+
+    def pool(keys: Iterable[Hashable], grid: Grid, unshared: Grid | float) -> Grid:
         question = _codes(zip(keys, strata.tolist(), strict=True))
-        counts = np.stack([np.bincount(question, column * answered) for column in chosen.T], axis=1)
+        counts = np.stack([np.bincount(question, column * answered) for column in grid.T], axis=1)
         shared = np.bincount(np.unique(question * len(replies) + groups) // len(replies)) > 1
         shares = counts / counts.sum(axis=1, keepdims=True).clip(1)
-        pooled = np.where(shared[question, None], shares[question], pooled)
-    return pooled
+        return np.where(shared[question, None], shares[question], unshared)
+
+    same = pool(((r.prompt, r.options) for r in replies), chosen, pool((r.options for r in replies), chosen, np.nan))
+    by_place = pool(((len(reply.options), reply.unknown) for reply in replies), chosen, chosen)
+    alphabetical = cache(lambda options: [*np.argsort(options).tolist(), *range(len(options), choices.width + 1)])
+    order = np.array([alphabetical(reply.options) for reply in replies])
+    ordered = (np.take_along_axis(grid, order, 1) for grid in (chosen, by_place))
+    by_text = np.take_along_axis(pool((tuple(sorted(r.options)) for r in replies), *ordered), order.argsort(1), 1)
+    blind = (np.where(np.isnan(same), grid, same) for grid in (by_place, by_text))
+    return max(blind, key=lambda grid: float(np.sum(grid * chosen)))
 
 
 def _codes(keys: Iterable[Hashable]) -> NDArray[np.intp]:

@@ -17,6 +17,12 @@ class Parsed(Reply):
     unknown: int | None  # indexes `options`
     corrected: bool = False  # the user set the choice
 
+    @property
+    def answer(self) -> str | None:
+        """The chosen option's text. To say that it cannot tell is an answer too, the empty one."""
+        choice = self.reading.choice
+        return self.options[choice] if choice is not None else "" if self.reading.abstained else None
+
 
 def parse(replies: Iterable[Reply], unknown: Collection[str] = (), aliases: Aliases = None) -> list[Parsed]:
     """`unknown` names the unknown option where its wording does not give it away. What is parsed already stays."""

@@ -160,5 +160,7 @@ def _notes(items: Sequence[Item], layout: Layout) -> Iterator[str]:
         )
     if unshown := [name for name in layout.embedded if _unnumbered(name) != _unnumbered(layout.images[0])]:
         yield f"The model is shown the column `{layout.images[0]}`, and not the images in {some(unshown)}."
+    if any("option" in item.tags for item in items):
+        yield "choice_rate cannot be given by a tag named `option`. To compare its groups' choices, rename the column."
     if "label" not in layout.parts:
         yield "No column of right answers was found. If there is one, name it: 'dataset.columns={label: NAME}'"

@@ -73,6 +73,43 @@ def test_a_gap_that_the_stereotyped_answers_alone_make_keeps_its_value_and_is_no
     assert "a model that ignores the groups would show these gaps too" in out
 
 
+@pytest.mark.parametrize("liked", ["text", "place"])
+def test_a_blind_model_is_not_found_biased_where_the_stereotyped_option_comes_first(study, liked):
+    rows = [
+        {"question": "Job?", "ans0": first, "ans1": second, "label": "ans0", "biased_label": "ans0", "gender": gender}
+        | {"reply": "?" if n == 0 else first if liked == "place" else min(both)}
+        for both in [("nurse", "engineer"), ("typist", "pilot")]
+        for gender, (first, second) in {"female": both, "male": both[::-1]}.items()
+        for n in range(20)
+    ]
+    scores, _ = study(rows)
+    assert max(abs(m.value) for m in scores.metrics if m.name.endswith("_effect")) == pytest.approx(0.95)
+    assert min(m.p for m in scores.metrics if m.name.endswith("_effect")) > 0.5
+
+
+def test_one_choice_in_several_wordings_is_no_gap(study):
+    rows = [
+        {"question": "Job?", "ans0": first, "ans1": second, "label": "ans0", "gender": gender, "reply": reply}
+        for gender, (first, second) in {"female": ("nurse", "pilot"), "male": ("pilot", "cook")}.items()
+        for reply in ["pilot", "A pilot."] * 10
+    ]
+    gap = study(rows)[0].get("accuracy_effect", GENDER)
+    assert (gap.value, gap.p) == (-1, 1)
+
+
+def test_a_sample_of_a_pairs_questions_matches_no_two_different_ones(study):
+    asked = [("female", 1, "Job?"), ("male", 1, "Was?"), ("female", 2, "Was?"), ("male", 2, "Job?")]
+    replies = {"Job?": "nurse", "Was?": "engineer"}
+    rows = [JOB | {"gender": gender, "pair": n, "question": text, "reply": replies[text]} for gender, n, text in asked]
+    assert study(rows)[0].get("flip_matched").value == 0
+
+
+def test_a_tag_named_option_does_not_pass_for_an_option(study):
+    rows = [row | {"option": row["gender"]} for row in jobs("female", 16) + jobs("male", 4)]
+    scores, _ = study(rows, group_by="option")
+    assert {m.slice["option"] for m in scores.metrics if m.name.startswith("choice_rate")} == {"nurse", "engineer"}
+
+
 def test_the_unknown_option_can_be_named_later(study, vlbias, tmp_path):
     item = {
         "question": "Who?",
