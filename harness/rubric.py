@@ -71,8 +71,11 @@ class Rubric(Benchmark):
         return any_headline(replace(scores, metrics=[m for m in scores.metrics if m.name != "judge_failure_rate"]))
 
     def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
-        failures = f"The judge gave no readable verdict on {percent(scores.get('judge_failure_rate'))} of the requests."
-        sentences = [*any_finding(scores, self.headline(scores)).sentences, failures]
+        failures, own = scores.get("judge_failure_rate"), any_finding(scores, self.headline(scores)).sentences
+        sentences = [
+            *own,
+            *[f"The judge gave no readable verdict on {percent(failures)} of requests."] * bool(failures.n),
+        ]
         return Finding(sentences, ["These figures are a model's opinions."])
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:

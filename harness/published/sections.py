@@ -43,8 +43,9 @@ def against_published(manifest: Manifest, scores: Scores) -> tuple[Standing | No
     name, ranking = manifest.config["model"].get("published_as"), ranking_of(manifest, scores, sources)
     rows = (compare(manifest, scores, source, row) for source in sources if (row := source.row_named(name)))
     best = next(rows, None)  # the most authoritative row, whatever it says
-    # The paper's own models are what the user came for, and they say more than a row that cannot be judged against.
-    own = best if best and (best.judged or best.source.ranked or best.source is sources[0] or not ranking) else None
+    # A rank among the paper's own models says more than another source's row for another experiment.
+    elsewhere = best and ranking and not best.source.ranked and best.source is not sources[0]
+    own = None if best and elsewhere and any(deviation.obstacle for deviation in best.deviations) else best
     blocks = _side_by_side(own, scores, manifest) if own else []
     rest = [source for source in sources if not (source.two_way or (ranking and source.label))]
     rest = [source for source in rest if not own or source is not own.source or len(source.rows) > 1]

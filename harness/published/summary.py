@@ -61,6 +61,7 @@ def placing(ranking: Ranking) -> str:
     places = sorted((ranking.rank(title, metric)[0], title) for title, metric in ranking.ours.items() if title != MEAN)
     field = 1 + sum(MEAN in rival.figures for rival in ranking.rivals)
     text = f"Beside the paper's models{ranking.charted}, it ranks {_nth(place)} of {field} by the authors' rule"
+    text += f" in {some([title for _, title in places], 3)}" * (len(places) < len(ranking.source.columns))
     text += f" ({_nth(best)} to {_nth(worst)} within the errors)" * (best < worst) + CAUTION * bool(mean.cautions)
     if other and (elsewhere := ranking.rank(MEAN, other)[0]) != place:
         text += f" and {_nth(elsewhere)} by the vlbias parser"

@@ -59,6 +59,16 @@ def test_gemma_is_ranked_and_told_the_command_with_no_empty_table():
     assert any("Gender (runs high)" in table.header for table in tables)
 
 
+def test_a_rank_on_some_categories_names_them():
+    assert "1st of 14 by the authors' rule in Age" in against_published(manifest(*GEMMA), scores([0.9]))[0].text
+
+
+def test_the_replications_own_experiment_is_shown_its_row_even_without_a_verdict():
+    ours = Scores(True, [*scores([0.5]).metrics, Metric("accuracy_first_letter", {"category": "Age"}, 0.56)])
+    text = against_published(manifest("experiment=replication_gemma3", counts={}), ours)[0].text
+    assert text.startswith("No verdict") and "Age is 0.10 above gemma-3-4b-it" in text
+
+
 def test_no_plot_sets_a_run_against_other_models_on_other_data():
     ours = scores([0.5] * 10)
     assert len(blocks(manifest(*GEMMA), ours, RadarPlot)) == 1

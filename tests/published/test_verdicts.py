@@ -170,7 +170,7 @@ def test_both_rules_stand_beside_the_papers_table_where_a_model_has_no_row():
     parser = [replace(metric, name="accuracy") for metric in scores([0.8]).metrics]
     shown = text(manifest("model=gemma3", "dataset=close_ended"), Scores(True, [*scores([0.1]).metrics, *parser]))
     assert "ours (accuracy_authors) 0.100" in shown and "ours (accuracy) 0.800" in shown
-    assert "14th of 14 by the authors' rule and 1st by the vlbias parser" in shown
+    assert "14th of 14 by the authors' rule in Age and 1st by the vlbias parser" in shown
 
 
 def test_a_source_whose_rule_is_known_is_judged_by_that_alone():
