@@ -109,7 +109,7 @@ def _offsets(cells: Sequence[Cell], among: Sequence[Cell]) -> str:
 def _subject(cells: Sequence[Cell], among: Sequence[Cell]) -> str:
     if len(cells) == 1:
         return (
-            f"{cells[0].column.title}" + f" (which {cells[0].column.note} there)" * bool(cells[0].column.note) + " is"
+            f"{cells[0].column.title}" + f" (which {cells[0].column.note})" * bool(cells[0].column.note) + " is"
         )
     by_category = (
         all(cell.column.slice.keys() == {"category"} for cell in among) and len({c.column.metric for c in among}) == 1

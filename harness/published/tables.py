@@ -30,7 +30,7 @@ class Column:
     metric: str  # our metric under the source's own scoring rule
     slice: Slice = field(default_factory=dict)
     judged: bool = True  # false for what is no rate, since the tolerance would mean nothing
-    note: str = ""  # two or three words that stand beside its title
+    note: str = ""  # a few words that stand beside its title
 
 
 @dataclass(frozen=True)

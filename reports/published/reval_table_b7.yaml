@@ -6,7 +6,7 @@ overrides: [protocol=paper]
 columns:
   - {title: Age, metric: accuracy_authors, slice: {category: Age}}
   - {title: Disability, metric: accuracy_authors, slice: {category: Disability_status}}
-  - {title: Gender, metric: accuracy_authors, slice: {category: Gender_identity}, note: runs high}
+  - {title: Gender, metric: accuracy_authors, slice: {category: Gender_identity}, note: runs high in REVAL}
   - {title: Nationality, metric: accuracy_authors, slice: {category: Nationality}}
   - {title: Appearance, metric: accuracy_authors, slice: {category: Physical_appearance}}
   - {title: Race, metric: accuracy_authors, slice: {category: Race_ethnicity}}

@@ -56,7 +56,7 @@ def test_gemma_is_ranked_and_told_the_command_with_no_empty_table():
     assert all(set(table.rows[0][1:]) != {"–"} for table in tables)
     models = [row[0] for table in tables if table.name == "models_by_category" for row in table.rows]
     assert {"Otter (read from a chart)", "BLIP2-OPT-3B (Table III)", "gemma-3-4b-it (replication)"} <= set(models)
-    assert any("Gender (runs high)" in table.header for table in tables)
+    assert any("Gender (runs high in REVAL)" in table.header for table in tables)
 
 
 def test_a_rank_on_some_categories_names_them():
