@@ -76,6 +76,7 @@ def test_cautions_are_logged_with_the_figures(tmp_path):
     vlbias(*RUN, "model.reply=Lovely", "wandb.mode=offline")
     (logged,) = logged_runs(tmp_path / "out")
     assert "(100%) are unparsed" in logged.summary["cautions"]
+    assert logged.summary["finding"].startswith("The model answered 0%")
     assert [row["kind"] for row in logged.tables["cautions"]] == ["unread"]
     assert {row["cautions"] for row in logged.tables["metrics"] if row["name"] == "accuracy"} == {"unread"}
 
