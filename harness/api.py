@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from harness.analysis.compare.comparison import SideBySide, side_by_side
-from harness.analysis.compare.rectangle import as_csv, rectangle
+from harness.analysis.compare.rectangle import CAUTIONS, as_csv, rectangle
 from harness.analysis.compare.tables import as_report, cautions
 from harness.analysis.report import build_report
 from harness.analysis.results import has_benchmark, reopen, scores_of, with_choices
@@ -60,7 +60,7 @@ class Comparison:
     def __init__(self, table: SideBySide, intervals: bool) -> None:
         self._table, self._report = table, as_report(table, intervals=intervals)
         self.complete = table.complete
-        self.cautions = list(cautions(table))  # which CSV and pandas do not hold
+        self.cautions = list(cautions(table))  # in words, which CSV and pandas do not hold
 
     def render(self, format: str = "terminal") -> str:
         """As `--format` has it: terminal, markdown, latex or csv."""
@@ -71,7 +71,7 @@ class Comparison:
     def to_pandas(self) -> Any:
         """The rows and columns of the CSV, unrounded."""
         header, rows = rectangle(self._table)
-        return data_frame(header, rows, dict.fromkeys(header[2:], "float"))
+        return data_frame(header, rows, {name: "float" for name in header[2:] if name != CAUTIONS})
 
     def save(self, folder: str | Path) -> None:
         """As `--to`: each table and plot as files for a paper."""

@@ -103,7 +103,7 @@ def power_report(run: Run, benchmark: Benchmark, scores: Scores, gap: float, met
 
 def _tests(scores: Scores, lead: Metric, names: Sequence[str]) -> list[Metric]:
     """The gaps that the benchmark tests by their clusters, or else those that a plain figure can have."""
-    clustered = [metric for metric in scores.metrics if metric.estimate and metric.low != metric.high]
+    clustered = [metric for metric in scores.metrics if metric.estimate and len(metric.estimate.clusters) > 1]
     tests = [metric for metric in clustered if metric.p is not None]
     plain = [m for m in clustered if m.p is None and m.low is not None and (not m.slice or "group" in m.slice)]
     known = {metric.name for metric in (*plain, *tests)}

@@ -28,8 +28,9 @@ class Pair:
         """First minus second, with Holm's correction over these columns."""
         gaps = []
         for column in columns:
-            gap = difference(*(_pairable(run.get(column.metric, column.slice)) for run in (self.first, self.second)))
-            gaps.append(Metric.of(column.metric, column.slice, gap))
+            sides = [run.get(column.metric, column.slice) for run in (self.first, self.second)]
+            gap = Metric.of(column.metric, column.slice, difference(*map(_pairable, sides)))
+            gaps.append(replace(gap, cautions=sorted({kind for side in sides for kind in side.cautions})))
         return corrected(gaps)
 
 

@@ -11,7 +11,11 @@ from harness.reporting.document import slice_name
 from harness.reporting.spreadsheet import csv_line
 from harness.scoring.metrics import Metric
 
+CAUTIONS = "cautions"  # a last column, where a figure has one
+
 Line = list[str | float | None]
+# The columns' names, the suffixes of each, and every line with the figures whose cautions it carries.
+Parts = tuple[list[str], list[str], list[tuple[Line, list[Metric]]]]
 
 
 def as_csv(table: SideBySide) -> str:
@@ -24,38 +28,50 @@ def as_csv(table: SideBySide) -> str:
 
 def rectangle(table: SideBySide) -> tuple[list[str], list[Line]]:
     """Each column with the ends of its interval. Pools, published rows and a pair's difference are further rows."""
-    if table.leaderboard:
-        return _leaderboard(table.leaderboard)
-    lines: list[Line] = []
-    for row in map(alone, table.entries):
-        lines.append([row.label, "run", *_ends(row.at(column).mean for column in table.columns)])
-    for row in rows_of(table.entries):
-        if len(row.entries) > 1:
-            cells = [row.at(column) for column in table.columns]
-            lines.append([row.label, "pooled", *_ends(cell.mean for cell in cells)])
-            lines.append([f"{row.label}: sd", "pooled", *_bare(cell.deviation for cell in cells)])
-    lines += [[own.name, own.source.name, *_bare(own.values)] for own in table.published]
+    names, ends, lines = _leaderboard(table.leaderboard) if table.leaderboard else _side_by_side(table)
+    header = ["run", "source", *(name + end for name in names for end in ends)]
+    marks = [
+        "; ".join(
+            f"{name}: {', '.join(own.cautions)}" for name, own in zip(names, metrics, strict=False) if own.cautions
+        )
+        for _, metrics in lines
+    ]
+    if any(marks):
+        return [*header, CAUTIONS], [[*line, mark] for (line, _), mark in zip(lines, marks, strict=True)]
+    return header, [line for line, _ in lines]
+
+
+def _side_by_side(table: SideBySide) -> Parts:
+    lines: list[tuple[Line, list[Metric]]] = []
+    pools = [row for row in rows_of(table.entries) if len(row.entries) > 1]
+    for row in (*map(alone, table.entries), *pools):
+        cells = [row.at(column) for column in table.columns]
+        means, pooled = [cell.mean for cell in cells], len(row.entries) > 1
+        lines.append(([row.label, "pooled" if pooled else "run", *_ends(means)], means))
+        if pooled:
+            lines.append(([f"{row.label}: sd", "pooled", *_bare(cell.deviation for cell in cells)], []))
+    lines += [([own.name, own.source.name, *_bare(own.values)], []) for own in table.published]
     if isinstance(table.paired, Pair):
         gaps = table.paired.differences(table.tested)[-len(table.columns) :]  # the same family as in the report
-        lines.append(["first minus second", "paired", *_ends(gaps)])
-        lines.append(["p", "paired", *_bare(gap.p for gap in gaps)])
-        lines.append(["p corrected", "paired", *_bare(gap.p_corrected for gap in gaps)])
+        lines.append((["first minus second", "paired", *_ends(gaps)], gaps))
+        lines.append((["p", "paired", *_bare(gap.p for gap in gaps)], []))
+        lines.append((["p corrected", "paired", *_bare(gap.p_corrected for gap in gaps)], []))
     names = [f"{c.metric}: {slice_name(c.slice)}" if c.slice else c.metric for c in table.columns]
     counts = Counter(names)
     names = [f"{name} ({c.title})" if counts[name] > 1 else name for name, c in zip(names, table.columns, strict=True)]
-    return ["run", "source", *(name + end for name in names for end in ("", " low", " high"))], lines
+    return names, ["", " low", " high"], lines
 
 
-def _leaderboard(board: Leaderboard) -> tuple[list[str], list[Line]]:
-    lines: list[Line] = []
+def _leaderboard(board: Leaderboard) -> Parts:
+    lines = []
     for row in board.rows:
         complete = all(board.complete(row, heading) for heading in board.headings)
-        lines.append([row + " (INCOMPLETE)" * (not complete), "run"])
-        for heading in board.headings:
-            cell = board.at(row, heading)
-            lines[-1] += [*_ends([cell.mean]), cell.deviation, len(cell.metrics)] if cell else [*[None] * 4, 0]
-    ends = ("", " low", " high", " sd", " runs")
-    return ["run", "source", *(f"{heading}{end}" for heading in board.headings for end in ends)], lines
+        line: Line = [row + " (INCOMPLETE)" * (not complete), "run"]
+        cells = [board.at(row, heading) for heading in board.headings]
+        for cell in cells:
+            line += [*_ends([cell.mean]), cell.deviation, len(cell.metrics)] if cell else [None, None, None, None, 0]
+        lines.append((line, [cell.mean if cell else Metric("", {}, None) for cell in cells]))
+    return list(map(str, board.headings)), ["", " low", " high", " sd", " runs"], lines
 
 
 def _ends(metrics: Iterable[Metric]) -> Line:

@@ -63,7 +63,10 @@ def test_a_caution_on_one_run_marks_its_pool_and_names_the_run(runs, tmp_path):
     replies.write_text(
         replies.read_text().replace('"reply": "', '"reply": "", "was": "').replace('"reply":"', '"reply":"","was":"')
     )
-    text = harness.compare(runs["one"], silent, runs["mute"]).render("markdown")
+    result = harness.compare(runs["one"], silent, runs["mute"])
+    assert result.to_pandas().cautions.tolist() == ["demo: accuracy: empty", ""]
+    assert harness.compare(runs["one"], silent).to_pandas().set_index("run").cautions["first minus second"]
+    text = result.render("markdown")
     assert stripped(text, "random")[1].endswith("† (2 runs)") and "† random (seed=5) on demo: 60 of 60" in text
 
 
