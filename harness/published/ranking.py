@@ -130,14 +130,14 @@ def by_condition(scores: Scores, sources: Sequence[Source]) -> list[Block]:
 
 
 def _radar(ranking: Ranking) -> Iterator[RadarPlot]:
-    """The paper's best, middle and worst model, since thirteen outlines cannot be told apart. Not on other data."""
+    """With three of the paper's models, since thirteen outlines cannot be told apart. On other data, ours alone."""
     titles = [title for title in ranking.ours if title != MEAN]
     whole = [rival for rival in ranking.rivals if MEAN in rival.figures]
-    if len(titles) >= 3 and not ranking.doubt:
-        shown = (whole[0], whole[len(whole) // 2], whole[-1])
+    if len(titles) >= 3:
+        shown = () if ranking.doubt else (whole[0], whole[len(whole) // 2], whole[-1])
         series = {"ours": [ranking.ours[title] for title in titles]}
         series |= {one.title: [Metric(one.name, {}, one.figures[title]) for title in titles] for one in shown}
-        caption = "Accuracy by category, beside the paper's best, middle and worst model"
+        caption = "Accuracy by category" + ", beside the paper's best, middle and worst model" * bool(shown)
         yield RadarPlot(caption, ranking.source.columns[0].metric, titles, series, name="radar")
 
 
