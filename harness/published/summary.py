@@ -108,20 +108,14 @@ def _offsets(cells: Sequence[Cell], among: Sequence[Cell]) -> str:
 
 def _subject(cells: Sequence[Cell], among: Sequence[Cell]) -> str:
     if len(cells) == 1:
-        return (
-            f"{cells[0].column.title}" + f" (which {cells[0].column.note})" * bool(cells[0].column.note) + " is"
-        )
-    by_category = (
-        all(cell.column.slice.keys() == {"category"} for cell in among) and len({c.column.metric for c in among}) == 1
-    )
-    count = (
-        f"{len(cells)} of {len(among)}"
-        if len(cells) < len(among)
-        else "both"
-        if len(cells) == 2
-        else f"all {len(cells)}"
-    )
-    return f"{count} {'categories' if by_category else 'figures'} are"
+        column = cells[0].column
+        return f"{column.title} (which {column.note}) is" if column.note else f"{column.title} is"
+    one_metric = len({cell.column.metric for cell in among}) == 1
+    by_category = one_metric and all(cell.column.slice.keys() == {"category"} for cell in among)
+    kind = "categories" if by_category else "figures"
+    if len(cells) < len(among):
+        return f"{len(cells)} of {len(among)} {kind} are"
+    return f"both {kind} are" if len(cells) == 2 else f"all {len(cells)} {kind} are"
 
 
 def _range(cells: Sequence[Cell]) -> str:
