@@ -66,7 +66,8 @@ class Need:
 
     def bounds(self) -> list[float]:
         """The 95% interval of `corrected`: a pilot's variance is itself an estimate."""
-        return [self.corrected * self.freedom / special.chdtri(self.freedom, p) for p in (ALPHA / 2, 1 - ALPHA / 2)]
+        quantiles = (float(special.chdtri(self.freedom, p)) for p in (ALPHA / 2, 1 - ALPHA / 2))
+        return [self.corrected * self.freedom / quantile for quantile in quantiles]
 
 
 def need_of(test: Metric, gap: float) -> Need | None:

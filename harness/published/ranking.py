@@ -148,11 +148,10 @@ def _ours(scores: Scores, columns: Sequence[Column], rule: str | None = None) ->
         return {}
     estimates = [metric.estimate for metric in known.values() if metric.estimate]
     mean = average(estimates) if len(estimates) == len(known) else None
-    value, cautions = (
-        fmean(m.value or 0 for m in known.values()),
-        sorted({c for m in known.values() for c in m.cautions}),
-    )
-    return known | {MEAN: Metric(MEAN, {}, value, mean and mean.low, mean and mean.high, cautions=cautions)}
+    low, high = (mean.low, mean.high) if mean else (None, None)
+    value = fmean(metric.value or 0 for metric in known.values())
+    cautions = sorted({kind for metric in known.values() for kind in metric.cautions})
+    return known | {MEAN: Metric(MEAN, {}, value, low, high, cautions=cautions)}
 
 
 def _rivals(source: Source, ours: Mapping[str, Metric]) -> Iterator[Rival]:

@@ -63,7 +63,7 @@ def any_headline(scores: Scores) -> Headline | None:
     if (accuracy := scores.get("accuracy")).value is not None:
         return Headline("accuracy", accuracy, "higher")
     first = min((m for m in scores.metrics if m.value is not None), key=lambda m: bool(m.slice), default=None)
-    return first and Headline(_name(first), first, None)
+    return Headline(_name(first), first, None) if first else None
 
 
 def any_finding(scores: Scores, headline: Headline | None) -> Finding:

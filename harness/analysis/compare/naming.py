@@ -43,7 +43,8 @@ def labels_of(
     """`given` has the user's name for each run, or none."""
     setups = _setups(manifests)
     benchmarks = _benchmarks(setups)
-    parts = [(name, []) for name in given] or [_row(setup, setups, benchmarks) for setup in setups]
+    named: list[tuple[str, list[str]]] = [(name, []) for name in given]
+    parts = named or [_row(setup, setups, benchmarks) for setup in setups]
     groups = defaultdict(list)
     for place, (name, qualifiers) in enumerate(parts):
         groups[_joined(name, qualifiers), benchmarks[place]].append(place)
@@ -85,7 +86,7 @@ def _setups(manifests: Sequence[Manifest]) -> list[Setup]:
     """The same weights, or the same items, are not told apart by where they lay."""
     models: dict[str, Any] = {}
     roots: dict[object, Any] = {}
-    setups = []
+    setups: list[Setup] = []
     for manifest in manifests:
         config, identity = manifest.config, manifest.identity
         model = json.dumps([config["model"]["name"], identity.get("model")], sort_keys=True)

@@ -59,8 +59,8 @@ class Canvas:
         self._artists: list[Artist] = []
 
     def text(self, x: float, y: float, text: str, ha: str = "left", va: str = "center", **more: Any) -> None:
-        more = {"size": SIZE, "color": INK} | more
-        self._artists.append(Text(x, y, text, ha=ha, va=va, **more))
+        style: dict[str, Any] = {"size": SIZE, "color": INK, **more}
+        self._artists.append(Text(x, y, text, ha=ha, va=va, **style))
 
     def lines(self, paths: Iterable[Sequence[Point]], color: str = RULE, lw: float = 0.5, **more: Any) -> None:
         if points := [point for path in paths for point in (*path, (math.nan, math.nan))]:
