@@ -11,7 +11,7 @@ from tqdm import tqdm
 log = logging.getLogger(__name__)
 
 LINE_SECONDS = 30
-PROJECT_AFTER_SECONDS = 20
+PROJECT_AFTER_SECONDS = 60
 HOURS_A_JOB = 3.5  # what fits into slurm/run.sh's default time limit
 
 
@@ -21,7 +21,7 @@ class Progress:
     ) -> None:
         self.total, self.done, self.errors = total, 0, 0
         self._shards, self._track = shards, track
-        self._start = self._last_line = time.monotonic()
+        self._start = self._first_reply = self._last_line = time.monotonic()
         self._projected = not project
         self._bar = tqdm(total=total, unit="reply", file=sys.stderr, disable=None, leave=False, smoothing=0.05)
 
@@ -38,11 +38,12 @@ class Progress:
         self.errors += failed
         self._bar.update()
         now = time.monotonic()
-        # The first replies carry the warm-up, so wait for a few images' worth.
-        if not self._projected and self.done >= 20 and now - self._start > PROJECT_AFTER_SECONDS:
+        if self.done == 1:  # the wait for it holds the warm-up and the check of the fast path, which happen once
+            self._first_reply = now
+        if not self._projected and self.done >= 20 and (steady := now - self._first_reply) > PROJECT_AFTER_SECONDS:
             self._projected = True
             self._bar.clear()
-            log.info(projection(self.seconds / self.done * (self.total - self.done) / 3600, self._shards))
+            log.info(projection(steady / (self.done - 1) * (self.total - self.done) / 3600, self._shards))
         if now - self._last_line > LINE_SECONDS:
             self._last_line = now
             self._report()
