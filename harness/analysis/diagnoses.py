@@ -147,7 +147,9 @@ def _position(chosen: Sequence[tuple[Reply, int]], unit: str) -> Diagnosis:
                 [stands[p, order[choice]] / len(members) for p in range(places)] for _, choice, order in members
             ]
     separable = len(moved) >= max(FEWEST, len(chosen) / 2)
+    among = f"{unit} that were read"
     if separable:
+        among += " in several orders of their options" * (len(moved) < len(chosen))
         chosen = moved
     else:
         expected = [
@@ -157,7 +159,7 @@ def _position(chosen: Sequence[tuple[Reply, int]], unit: str) -> Diagnosis:
     fair = np.array(expected)
     place = int(np.argmax(np.bincount(choices, minlength=places) - fair.sum(axis=0)))
     there = [reply for reply, choice in chosen if choice == place]
-    counts = f"{_share(len(there), len(chosen), f'{unit} that were read')} choose the option in place {place + 1}"
+    counts = f"{_share(len(there), len(chosen), among)} choose the option in place {place + 1}"
     if separable:
         if (mean((choices == place) - fair[:, place], clusters).low or 0) <= POSITION_EXCESS:
             return Diagnosis(name)
