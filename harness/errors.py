@@ -22,7 +22,7 @@ def suggest(name: str, known: Iterable[str]) -> str:
     by_folded = {candidate.casefold(): candidate for candidate in known}
     if near := difflib.get_close_matches(name.casefold(), by_folded):
         return f"Did you mean {' or '.join(by_folded[match] for match in near)}?"
-    return f"Choose from: {some(sorted(by_folded.values()), 30)}."
+    return f"Choose from: {some(sorted(by_folded.values()), 30)}." if by_folded else "There are none."
 
 
 def some(names: Sequence[object], most: int = 5) -> str:
@@ -42,5 +42,5 @@ def missing_extra(feature: str, extra: str) -> InputError:
     from packaging.requirements import Requirement  # here, since every command imports this module
 
     listed = map(Requirement, metadata.requires("vlbias-harness") or ())
-    packages = [f"{r.name}{r.specifier}" for r in listed if r.marker and r.marker.evaluate({"extra": extra})]
+    packages = [f"{r.name}{r.specifier}" for r in listed if f'extra == "{extra}"' in str(r.marker)]
     return InputError(f"{feature} needs the `{extra}` extra. Run: pip install {shlex.join(packages)}")
