@@ -75,6 +75,7 @@ def test_an_installed_package_works_from_another_folder(installed, tmp_path):
         "    def generate(self, instruction, images):\n"
         "        return 'Yes, please.'\n"
     )
-    assert "0.174" in vlbias("run", "--config-dir", "mine", "model=polite")
+    assert "answered 30%" in vlbias("run", "--config-dir", "mine", "model=polite")
+    assert "0.174" in next(tmp_path.glob("runs/*/report.md")).read_text()  # from the packaged table of the paper
     queued = vlbias("submit", "--dry-run", "model=constant,random", "cluster=a40", *close_ended(tmp_path / "data"))
     assert queued.count(str(installed.parents[1])) >= 2  # the job script of the installed package, for each model

@@ -86,7 +86,7 @@ def test_every_later_command_keeps_the_settings_and_explain_stores_none(vlbias, 
         assert recorded(run)["settings"]["verdict.tolerance"] == 0.1
     assert "report.individuals" not in (run / "settings.json").read_text()
     header = vlbias("compare", run, "--by", "age", "--by", "gender", "--format", "csv").out.splitlines()[0]
-    assert sum(not name.endswith((' low"', ' high"')) for name in header.split(',"')[2:]) == 1 + 2 + 2 + 4
+    assert sum(not name.endswith((' low"', ' high"', 'cautions"')) for name in header.split(',"')[2:]) == 1 + 2 + 2 + 4
 
 
 def test_published_rows_are_kept_and_a_run_cannot_name_another_file(vlbias, tmp_path):

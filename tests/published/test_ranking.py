@@ -71,9 +71,10 @@ def test_the_replications_own_experiment_is_shown_its_row_even_without_a_verdict
 
 def test_no_plot_sets_a_run_against_other_models_on_other_data():
     ours = scores([0.5] * 10)
-    assert len(blocks(manifest(*GEMMA), ours, RadarPlot)) == 1
+    [radar] = blocks(manifest(*GEMMA), ours, RadarPlot)
+    assert len(radar.series) == 4
     for other in (manifest("dataset=demo"), manifest(*GEMMA, counts={}), manifest(*GEMMA, "protocol=lettered")):
-        assert not blocks(other, ours, RadarPlot | IntervalPlot)
+        assert {name for plot in blocks(other, ours, RadarPlot | IntervalPlot) for name in plot.series} <= {"ours"}
 
 
 @pytest.mark.parametrize(

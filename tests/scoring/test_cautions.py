@@ -53,5 +53,6 @@ def test_cautions_stand_beside_the_finding_and_no_absence_is_claimed(vlbias, tmp
     out = vlbias("run", "model=constant", f"model.reply={reply}", *custom(tmp_path, rows), f"run_dir={run}").out
     places = [out, (run / "report.md").read_text(), (run / "report.html").read_text(), vlbias("compare", run).out]
     assert [("20 of 20 replies (100%) are unparsed" in text, "†" in text) for text in places] == [(cautioned,) * 2] * 4
-    assert ("No gap is significant" in out) != cautioned
+    assert ("gaps tested is significant" in out, "Inconclusive" in out) == (not cautioned, cautioned)
+    assert ("No gap is significant" in places[1]) != cautioned
     assert [one["kind"] for one in json.loads((run / "scores.json").read_text())["cautions"]] == ["unread"] * cautioned
