@@ -16,7 +16,9 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/vlbias run model=smolvlm dataset=demo
 
+# Hundreds of tests start a process, and where Python may not cache bytecode each would compile the source again.
 test: setup
+	$(BIN)/python -m compileall -q harness models
 	$(BIN)/pytest --numprocesses 2 --dist loadfile
 
 # Against real vLLM and llama.cpp servers. docs/served-models.md explains VLLM, LLAMA_SERVER and LLAMA_CONVERT.

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from scipy import optimize, special
+from scipy import special
 
 from harness.errors import some
 from harness.items import Item
@@ -45,6 +45,7 @@ class Prospect:
 
     def growth(self, tolerance: float) -> float | None:
         """How many times the clusters it takes to match with probability POWER. None where no number does."""
+        from scipy import optimize  # here, since it is slow to import and few runs need it
 
         def excess(log: float) -> float:
             return self.matches(tolerance, math.exp(log)) - POWER
