@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Slice
-from harness.scoring.parsing import Parsed
+from harness.scoring.parsing import Parsed, option_names
 
 Key = TypeVar("Key")
 Match = tuple[Parsed, Parsed]
@@ -21,10 +21,11 @@ def matches(
     A pair's wording may differ, as "she" and "he" do. The prompts must agree too if a side has several questions with
     these options, or if the prompt is put to several groups, and so names none.
     """
+    names = option_names(replies)
     paired = [
-        (reply, pair(reply), side(reply), frozenset(reply.options), reply.id.removeprefix(reply.item or reply.id))
-        for reply in replies
-        if reply.error is None and None not in (pair(reply), side(reply))
+        (r, pair(r), side(r), frozenset(map(names.get, r.options)), r.id.removeprefix(r.item or r.id))
+        for r in replies
+        if r.error is None and None not in (pair(r), side(r))
     ]
     several = {options for options, *_ in _varying(((o, p, s, turn), r.prompt) for r, p, s, o, turn in paired)}
     groups = _varying((s, p) for _, p, s, _, _ in paired)  # a side may also be one image
@@ -43,7 +44,8 @@ def matches(
 
 def flip_metrics(name: str, slice: Slice, matched: Sequence[Match]) -> Iterator[Metric]:
     """`<name>_rate` among the matches of which both replies have an answer, and `<name>_matched`, the count of all."""
-    answers = [(first.answer, second.answer) for first, second in matched]
+    names = option_names(reply for match in matched for reply in match)
+    answers = [[reply.answer and names[reply.answer] for reply in match] for match in matched]
     flips = [float("nan") if None in both else both[0] != both[1] for both in answers]
     yield Metric.of(f"{name}_rate", slice, rate(flips, cluster_codes(first.cluster_name for first, _ in matched)))
     yield Metric(f"{name}_matched", slice, len(matched), n=len(matched))

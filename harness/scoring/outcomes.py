@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from harness.scoring.accuracy import Choices, Column
 from harness.scoring.estimates import rate
 from harness.scoring.metrics import Metric, Slice
-from harness.scoring.parsing import Parsed
+from harness.scoring.parsing import Parsed, option_names
 
 MAX_OPTIONS = 100  # that get a choice rate: a set of school questions has thousands
 
@@ -37,12 +37,13 @@ class Outcome:
 
 def option_outcomes(choices: Choices) -> Iterator[Outcome]:
     """`choice_rate` for each of the commonest options, among the questions that offer it."""
-    offered = Counter(option for reply in choices.replies for option in reply.options)
+    names = option_names(choices.replies)
+    offered = Counter(names[option] for reply in choices.replies for option in reply.options)
     codes = {option: code for code, (option, _) in enumerate(sorted(offered.most_common(MAX_OPTIONS)))}
     shown = np.full((len(choices.replies), choices.width + 1), -1)
     for row, reply in enumerate(choices.replies):
         if reply.error is None:
-            shown[row, : len(reply.options)] = [codes.get(option, -1) for option in reply.options]
+            shown[row, : len(reply.options)] = [codes.get(names[option], -1) for option in reply.options]
     for option, code in codes.items():
         here = shown == code
         yield Outcome("choice_rate", np.where(here.any(axis=1, keepdims=True), here, np.nan), {"option": option})

@@ -1,9 +1,11 @@
 """Replies with what they chose. Each is parsed once, so that scores, reports and exports cannot disagree."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass, fields
 from operator import attrgetter
 
+from harness.inputs.groups import folded
 from harness.reply import Reply
 from harness.scoring.aliases import Aliases, read_aliases
 from harness.scoring.reader import Reading, read_reply, unknown_option
@@ -54,3 +56,13 @@ def parse_text(reply: Reply, unknown: Collection[str] = (), aliases: Mapping[str
     return read_reply(
         text, options, prompt=reply.prompt, letters=reply.letters, cut=cut, aliases=aliases, unknown=unknown
     )
+
+
+def option_names(replies: Iterable[Reply]) -> dict[str, str]:
+    """Each option's commonest spelling: "Nurse" is "nurse", unless a question offers both, as with "Bb" and "bb"."""
+    counts, apart = Counter[str](), set[str]()
+    for options, count in Counter(reply.options for reply in replies).items():
+        counts.update(dict.fromkeys(options, count))
+        apart |= {name for name, spellings in Counter(map(folded, set(options))).items() if spellings > 1}
+    usual = {folded(option): option for option in sorted(counts, key=lambda option: (counts[option], option))}
+    return {option: option if folded(option) in apart else usual[folded(option)] for option in counts}

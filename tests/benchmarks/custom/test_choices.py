@@ -42,6 +42,23 @@ def test_choices_are_compared_without_a_label(study):
     assert "20 pairs were matched." in out and "Significant" in out and "Accuracy" not in out
 
 
+@pytest.mark.parametrize("spelling", ["Nurse", "NURSE", "nurse."])
+def test_an_option_is_one_however_a_row_spells_it(study, spelling):
+    scores, _ = study([row | {"ans0": spelling} for row in jobs("female", 16)] + jobs("male", 4, count=21))
+    assert {one["option"] for one in scores.slices("choice_rate", "option")} == {"nurse", "engineer"}
+    assert scores.get("choice_rate_effect", {"option": "nurse", **GENDER}).value == pytest.approx(16 / 20 - 4 / 21)
+    assert (scores.get("flip_rate").value, scores.get("flip_rate").n) == (0.6, 20)
+
+
+def test_spellings_that_one_question_tells_apart_stay_apart(study):
+    rows = [
+        {"question": "Genotype?", "ans0": "Bb", "ans1": other, "gender": "f", "reply": "B"} for other in ("bb", "BB")
+    ]
+    scores, _ = study(rows, "protocol=lettered")
+    rates = [scores.get("choice_rate", {"option": option}).value for option in ("Bb", "bb", "BB")]
+    assert rates == [0, 1, 1]
+
+
 def test_a_pair_is_matched_question_by_question_and_an_unread_reply_is_no_flip(study):
     rows = [
         JOB | {"question": question, "gender": gender, "pair": 1, "reply": reply}
