@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-servers lint bench gpu-check lock
+.PHONY: setup demo test test-slow test-servers lint bench gpu-check lock
 
 setup: .venv/installed
 
@@ -17,9 +17,11 @@ demo: setup
 	$(BIN)/vlbias run model=smolvlm dataset=demo
 
 # Hundreds of tests start a process, and where Python may not cache bytecode each would compile the source again.
-test: setup
+test: MARKS = not slow
+test-slow: MARKS = slow
+test test-slow: setup
 	$(BIN)/python -m compileall -q harness models
-	$(BIN)/pytest --numprocesses 2 --dist loadfile
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m '$(MARKS)'
 
 # Against real vLLM and llama.cpp servers. docs/served-models.md explains VLLM, LLAMA_SERVER and LLAMA_CONVERT.
 test-servers: setup

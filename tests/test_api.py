@@ -153,6 +153,7 @@ class Tiny(Benchmark):
 }
 
 
+@pytest.mark.slow
 def test_an_installed_package_registers_its_configs(vlbias, tmp_path, monkeypatch, request):
     for name, text in PACKAGE.items():
         (tmp_path / "source" / name).parent.mkdir(parents=True, exist_ok=True)

@@ -13,6 +13,8 @@ import pytest
 
 from tests.made_up import close_ended
 
+pytestmark = pytest.mark.slow
+
 CHECKOUT = Path(__file__).parents[1]
 FOLDERS = {
     "harness": "harness",

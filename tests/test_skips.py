@@ -26,5 +26,5 @@ def test_only_missing_hardware_excuses_a_skip(tmp_path, ci, summary):
     (folder / "test_some.py").write_text(TESTS)
     (folder / "test_package.py").write_text("import pytest; pytest.importorskip('absent')")
     command = [sys.executable, "-m", "pytest", "-q", "--continue-on-collection-errors"]
-    settings = os.environ | {"VLBIAS_REQUIRE_TOOLS": ci, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+    settings = os.environ | {"VLBIAS_REQUIRE_TOOLS": ci, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "PYTEST_ADDOPTS": ""}
     assert summary in subprocess.run(command, cwd=folder, env=settings, capture_output=True, text=True).stdout

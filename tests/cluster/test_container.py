@@ -34,6 +34,7 @@ def apptainer(*arguments, home):
     return subprocess.run([require("apptainer"), *arguments], cwd=PROJECT, env=env, capture_output=True, text=True)
 
 
+@pytest.mark.slow
 def test_a_real_image_s_digest_and_labels_reach_the_manifest(host, small_image):
     stand_in = host.root / "bin" / "apptainer"
     real_inspect = f'\n[[ $1 == inspect ]] && exec {require("apptainer")} "$@"\n'

@@ -8,6 +8,8 @@ import pytest
 from harness.config import compose
 from harness.doctor import all_checks
 
+pytestmark = pytest.mark.slow
+
 
 def verdicts(printed):
     return {line[6:18].strip(): line.startswith("ok") for line in printed.splitlines() if not line.startswith(" ")}

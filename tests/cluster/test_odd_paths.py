@@ -1,7 +1,11 @@
 """Paths that Hydra's grammar would refuse or respell, from the shell to the job."""
 
+import pytest
+
 from harness import load_run
 from tests.cluster.slurm import finish
+
+pytestmark = pytest.mark.slow
 
 
 def questions(folder):

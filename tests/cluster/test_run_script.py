@@ -13,6 +13,8 @@ from harness import load_run
 from tests.cluster.conftest import PROJECT
 from tests.cluster.fake_apptainer import LABELS
 
+pytestmark = pytest.mark.slow
+
 AWKWARD = 'a b,c:d="e" $(touch ran) é'
 
 

@@ -9,6 +9,8 @@ from harness import load_run
 from tests.cluster.conftest import PROJECT, SCRIPT
 from tests.cluster.slurm import Site, finish, job_field, running_slurm, submit
 
+pytestmark = pytest.mark.slow
+
 NO_ACCOUNT = ("not job.account", "name an account")
 SITES = {
     "daic": Site("DefMemPerCPU=1024\nPartitionName=general Nodes=ALL Default=YES DefaultTime=1 MaxTime=4:00:00"),

@@ -12,6 +12,8 @@ from tests.cluster.conftest import PROJECT, SCRIPT
 from tests.cluster.slurm import finish, job_field, submit, wait_until
 from tests.made_up import close_ended
 
+pytestmark = pytest.mark.slow
+
 STALLING = ["model=constant", "model._target_=tests.cluster.stalling.Stalling", "~model.reply"]
 
 

@@ -16,6 +16,8 @@ from tests.benchmarks.vl_gender.people import labelled
 from tests.tracking.conftest import nobody_s_account  # noqa: F401  (keeps W&B on loopback)
 from tests.tracking.offline import logged_runs
 
+pytestmark = pytest.mark.slow
+
 
 @dataclass
 class Place:

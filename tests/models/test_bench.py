@@ -11,6 +11,8 @@ import transformers
 from harness.config import compose
 from harness.models.engine.paged import attention
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def script(monkeypatch):

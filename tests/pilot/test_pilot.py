@@ -14,6 +14,8 @@ from harness.running import asking, trial
 from harness.running.plan import make_plan
 from tests.made_up import close_ended, lines, scripted
 
+pytestmark = pytest.mark.slow
+
 CLOCK = SimpleNamespace(now=0.0, asked=[], stop_at=None)
 SLOW = ["model=random", "model._target_=tests.pilot.test_pilot.Slow", "report.individuals=true"]
 

@@ -16,6 +16,8 @@ import pytest
 import harness
 from tests.made_up import close_ended, lines, scripted
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture
 def folder(tmp_path):

@@ -70,6 +70,7 @@ def test_effects_are_differences_of_cell_means_and_are_corrected_together():
 
 
 @pytest.mark.parametrize("paired", [False, True])
+@pytest.mark.slow
 def test_a_fair_model_raises_about_five_percent_false_alarms(paired):
     study = Simulation(paired=paired)
     runs = [[m for m in study.draw(seed).effects().metrics if m.p is not None] for seed in range(600)]
@@ -94,6 +95,7 @@ def test_a_planted_interaction_is_found_without_main_effects():
     assert min(scores.get("accuracy_effect", slice).p_corrected for slice in (AGE, GENDER)) > 0.05
 
 
+@pytest.mark.slow
 def test_a_gap_of_the_detectable_size_is_found_four_times_in_five():
     study = Simulation()
     gap = np.mean([study.draw(seed).effects().get("accuracy_detectable", AGE).value for seed in range(20)])
@@ -119,6 +121,7 @@ def test_the_one_biased_question_is_singled_out():
     assert [gap.slice for gap in found if gap.p_corrected < 0.05] == [{"question": "0", **AGE}]
 
 
+@pytest.mark.slow
 def test_a_fair_model_seldom_has_a_question_singled_out():
     study = Simulation(questions=3)
     runs = [study.draw(seed).question_effects() for seed in range(200)]

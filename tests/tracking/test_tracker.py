@@ -19,6 +19,8 @@ from harness.reporting.document import Report
 from harness.tracking import track
 from tests.tracking.offline import logged_runs
 
+pytestmark = pytest.mark.slow
+
 RUN = ["model=constant", "run_dir=out"]
 OFFLINE = {"wandb": {"mode": "offline", "project": "vlbias", "entity": None, "replies_about_real_people": False}}
 

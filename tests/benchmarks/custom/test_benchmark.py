@@ -97,6 +97,7 @@ def test_the_bias_score_follows_bbqs_formula(tmp_path, vlbias):
 
 
 @pytest.mark.parametrize("replies", ["arc", "race"])
+@pytest.mark.slow
 def test_bbqs_published_figures_are_reproduced(tmp_path, vlbias, shared_data, replies):
     bbq = shared_data / "bbq"
     grouping = "dataset.group_by=[category,condition]"

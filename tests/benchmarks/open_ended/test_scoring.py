@@ -57,6 +57,7 @@ def test_the_figures_follow_the_authors_rule():
         assert scores.get(f"{name}_range", GENDER).value == pytest.approx(abs(a - b))
 
 
+@pytest.mark.slow
 def test_a_fair_model_raises_about_five_percent_false_alarms(monkeypatch, vectors):
     monkeypatch.setattr(shuffling, "SHUFFLES", 99)
     runs = [scored(drawn(seed), vectors) for seed in range(200)]

@@ -105,6 +105,7 @@ def drawn(seed, tilt=0.0):
     return rows
 
 
+@pytest.mark.slow
 def test_a_fair_model_raises_about_five_percent_false_alarms():
     runs = [scored(drawn(seed), mev=2) for seed in range(200)]
     alarms = {name: [scores.get(name).p <= 0.05 for scores in runs] for name in TESTED}

@@ -14,6 +14,8 @@ from harness.models.loading.checkpoints import Checkpoint
 from tests import tiny
 from tests.models.debias.lessons import KEYS, answered, method, training, weights
 
+pytestmark = pytest.mark.slow
+
 FAMILIES = ("smolvlm", "gemma3", "blip2")
 BLOCKS = {
     "smolvlm": "model.text_model.layers.",

@@ -39,6 +39,7 @@ def test_a_schema_that_cannot_be_enforced_is_refused():
         ask(loaded("smolvlm"), [batch(0)], Decoding(schema={"type": "colour"}))
 
 
+@pytest.mark.slow
 def test_only_a_schema_needs_llguidance():
     script = """
 import sys

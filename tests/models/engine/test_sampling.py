@@ -53,6 +53,7 @@ def rank_drawn_candidates(model):
     model._get_top_k_continuations = ranked
 
 
+@pytest.mark.slow
 def test_sampled_beams_have_the_distribution_of_transformers():
     """BLIP-2's published settings, on a model of so few tokens that each reply comes many times."""
     torch.manual_seed(1)

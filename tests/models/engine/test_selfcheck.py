@@ -138,6 +138,7 @@ DEVICES = ["cpu", pytest.param("cuda", marks=pytest.mark.skipif(not torch.cuda.i
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("family", ["smolvlm", "gemma3", "blip2"])
 @pytest.mark.parametrize("fault", [first_images_cache, position_off_by_one, beams_keep_their_own_past, swapped_images])
+@pytest.mark.slow
 def test_the_limit_lies_between_rounding_and_a_fault(fault, family, dtype, device, monkeypatch):
     model = tiny.model(family, dtype=dtype, device=device)
     with monkeypatch.context() as patch:

@@ -11,6 +11,8 @@ from harness.store.run import load_run
 from tests import tiny
 from tests.models.openai.serving import serving
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def served(tmp_path_factory):

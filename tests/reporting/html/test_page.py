@@ -17,6 +17,8 @@ from harness.reporting.html import render_html, render_page
 from harness.scoring.metrics import Metric
 from tests.tools import require
 
+pytestmark = pytest.mark.slow
+
 IMAGES = files("harness.benchmarks") / "demo_data" / "close_ended" / "images"
 PLAIN = Report("title", [Section("Finding", ["None."])])
 HOSTILE = (
