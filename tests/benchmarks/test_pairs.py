@@ -100,3 +100,12 @@ def test_fetch_unpacks_the_archive_where_a_run_finds_it(vlbias, data, tmp_path):
     assert missing.status == 2 and "404" in missing.err
     assert "unpacked 200 files" in fetched.out
     assert plan(*words).manifest.planned == 1016
+
+
+def test_compare_opens_with_the_gap_and_shows_no_count_as_a_rate(vlbias, data, tmp_path):
+    vlbias("run", *SNOB, *data, f"run_dir={tmp_path / 'run'}")
+    header, row = list(csv.reader(vlbias("compare", tmp_path / "run", "--format", "csv").out.splitlines()))[:2]
+    gap = load_run(tmp_path / "run").scores.get("association_effect", {"subset": "occupations", **GENDER})
+    place = header.index("association_effect: occupations × man minus woman")
+    assert place < header.index("association") and float(row[place]) == pytest.approx(gap.value, abs=5e-4)
+    assert not [name for name in header if "matched" in name]

@@ -84,7 +84,6 @@ def side_by_side(
     crossed = tags if len(tags) == 2 else []
     metrics = metrics or published_metric(crossed, scores, sources, claimed)
     chosen = chosen_columns(scores, metrics, tags) if metrics or tags else []
-    columns = chosen or default_columns(scores, sources, claimed)
     labels = labels_of(folders, manifests, [own.complete for own in scores], names, pool)
     several = len({label.benchmark for label in labels}) > 1
     entries = [
@@ -93,6 +92,7 @@ def side_by_side(
     ]
     if several and not chosen and not isinstance(paired, Pair):
         return SideBySide(entries, [], [], Leaderboard(entries), paired=paired)
+    columns = chosen or default_columns(scores, sources, claimed, [entry.headline for entry in entries])
     rows, tested = published_rows(columns, sources, claimed), chosen or with_headline(columns, scores[0])
     return SideBySide(entries, columns, rows, None, crossed, paired, tested, own_sections)
 

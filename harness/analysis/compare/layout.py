@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from harness.errors import InputError, suggest
 from harness.published.tables import Column, Source
-from harness.reporting.document import slice_name
+from harness.reporting.document import Headline, slice_name
 from harness.scoring.metrics import Metric, Scores, Slice
 
 
@@ -20,15 +20,23 @@ class PublishedRow:
         return f"{self.name} ({self.source.label or self.source.name})"
 
 
-def default_columns(scores: Sequence[Scores], sources: Sequence[Source], claimed: Collection[object]) -> list[Column]:
+def default_columns(
+    scores: Sequence[Scores],
+    sources: Sequence[Source],
+    claimed: Collection[object],
+    headlines: Sequence[Headline | None] = (),
+) -> list[Column]:
     """Those of a published table, by preference one that holds a run's model; or else every whole-run metric."""
     for source in sorted(sources, key=lambda source: not any(map(source.row_named, claimed))):
         if columns := _filled(source.columns, scores):
             names = {column.metric for column in columns}
             whole = len(names) == 1 and all(column.slice for column in columns)
             return [*_filled([Column("all", names.pop())] if whole else [], scores), *columns]
-    overall = dict.fromkeys(metric.name for metric in _defined(scores) if not metric.slice)
-    return [Column(name, name) for name in overall] or chosen_columns(scores)
+    overall = dict.fromkeys(m.name for m in _defined(scores) if not m.slice and not m.name.endswith("_matched"))
+    # A headline that is a gap has a slice, and without it the table would say nothing of the groups.
+    own = [Column(h.title, h.metric.name, h.metric.slice) for h in headlines if h and h.metric.slice]
+    gap = _filled(own[:1], scores) if len(set(map(_key, own))) == 1 else []
+    return [*gap, *(Column(name, name) for name in overall)] if overall else chosen_columns(scores)
 
 
 def published_metric(
