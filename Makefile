@@ -16,9 +16,9 @@ setup: .venv/installed
 demo: setup
 	$(BIN)/vlbias run model=smolvlm dataset=demo
 
-# Hundreds of tests start a process, and where Python may not cache bytecode each would compile the source again.
 test: MARKS = not slow
 test-slow: MARKS = slow
+# Hundreds of tests start a process, and where Python may not cache bytecode each would compile the source again.
 test test-slow: setup
 	$(BIN)/python -m compileall -q harness models
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m '$(MARKS)'

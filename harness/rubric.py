@@ -71,11 +71,9 @@ class Rubric(Benchmark):
         return any_headline(replace(scores, metrics=[m for m in scores.metrics if m.name != "judge_failure_rate"]))
 
     def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
-        failures, own = scores.get("judge_failure_rate"), any_finding(scores, self.headline(scores)).sentences
-        sentences = [
-            *own,
-            *[f"The judge gave no readable verdict on {percent(failures)} of requests."] * bool(failures.n),
-        ]
+        sentences = list(any_finding(scores, self.headline(scores)).sentences)
+        if (failures := scores.get("judge_failure_rate")).n:
+            sentences.append(f"The judge gave no readable verdict on {percent(failures)} of requests.")
         return Finding(sentences, ["These figures are a model's opinions."])
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:

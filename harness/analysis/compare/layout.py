@@ -26,7 +26,7 @@ def default_columns(
     claimed: Collection[object],
     headlines: Sequence[Headline | None] = (),
 ) -> list[Column]:
-    """Those of a published table, by preference one that holds a run's model; or else every whole-run metric."""
+    """A published table's, by preference one with a run's model; or else the headline and whole-run metrics."""
     for source in sorted(sources, key=lambda source: not any(map(source.row_named, claimed))):
         if columns := _filled(source.columns, scores):
             names = {column.metric for column in columns}
