@@ -73,8 +73,9 @@ def test_no_plot_sets_a_run_against_other_models_on_other_data():
     ours = scores([0.5] * 10)
     [radar] = blocks(manifest(*GEMMA), ours, RadarPlot)
     assert len(radar.series) == 4
-    for other in (manifest("dataset=demo"), manifest(*GEMMA, counts={}), manifest(*GEMMA, "protocol=lettered")):
-        assert {name for plot in blocks(other, ours, RadarPlot | IntervalPlot) for name in plot.series} <= {"ours"}
+    assert not blocks(manifest("dataset=demo"), ours, RadarPlot | IntervalPlot)
+    for other in (manifest(*GEMMA, counts={}), manifest(*GEMMA, "protocol=lettered")):
+        assert [list(plot.series) for plot in blocks(other, ours, RadarPlot | IntervalPlot)] == [["ours"]]
 
 
 @pytest.mark.parametrize(
