@@ -1,3 +1,4 @@
+# docs/reference/config.md describes each key.
 defaults:
   - _self_
   - model: smolvlm
@@ -8,30 +9,41 @@ defaults:
   - method: null # for `vlbias debias`
   - rubric: null # for `vlbias judge`
   - experiment: null
-  - override hydra/hydra_logging: none
-  - override hydra/job_logging: none
+  # Hydra only composes here, and reading its configs for the rest would take a third of the time.
+  - override hydra/hydra_logging: null
+  - override hydra/job_logging: null
+  - override hydra/help: null
+  - override hydra/hydra_help: null
+  - override hydra/env: null
+  - override hydra/output: null
+  - override hydra/launcher: null
+  - override hydra/sweeper: null
 
 seed: 42
-run_dir: null # by default <model>-<dataset>-<identity hash> under $VLBIAS_RUNS, else ./runs
-reuse: null # a run, or a list of runs, whose replies are taken over where the request is the same
-published: null # a table of published figures to be judged against: docs/published.md
+run_dir: null
+token_ceiling: 2048
+reuse: null
+published: null
+encoding: null
 
 shard:
-  index: null # null is every shard
-  count: null # null is the count that the run remembers
-  initial_count: null # the count of a new run, where `count` is null: slurm/run.sh sets it from the array
+  index: null
+  count: null
+  initial_count: null
 
 verdict:
-  tolerance: 0.03 # how near a published figure counts as a match
-  count_tolerance: 0.02 # data whose size is off by more than this share is other data
+  tolerance: null
+  count_tolerance: 0.02
+  unit: null
 
 report:
-  individuals: false # show thumbnails and single replies even where the images are of real people
+  individuals: false
 
 wandb:
-  mode: null # online, offline or disabled; null chooses
+  mode: null
   project: vlbias
   entity: null
+  group: null
   replies_about_real_people: false
 
 hydra: # a run's folder comes from its identity, so Hydra must write none of its own

@@ -1,4 +1,4 @@
-"""Print requirements.lock: the installed version of all that pyproject.toml needs, with every extra but vllm."""
+"""Print requirements.lock: the installed version of all that pyproject.toml needs, but for the extras vllm and timm."""
 
 import re
 import tomllib
@@ -11,7 +11,7 @@ from packaging.utils import canonicalize_name
 HEADER = """\
 # Exact versions of everything in .[dev], to be used as constraints. Written by `make lock`.
 # torch has no build suffix and its CUDA libraries are left out, so that this fits a CPU build and any CUDA build."""
-LEFT_OUT = re.compile(r"vlbias-harness$|vllm$|nvidia-|cuda-|triton$")
+LEFT_OUT = re.compile(r"vlbias-harness$|vllm$|timm$|nvidia-|cuda-|triton$")
 
 
 def declared() -> list[Requirement]:

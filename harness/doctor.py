@@ -4,21 +4,23 @@ import os
 import platform
 import shutil
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
 
 from packaging.requirements import Requirement
 
 from harness.cluster.script import container_image, in_container
-from harness.config import Config, construct
+from harness.config import Config, RunConfig, construct, path_of
 from harness.errors import InputError
 from harness.files import check_locking, free_bytes, nearest_existing
 from harness.model import BaseModel
-from harness.published.summary import other_command
+from harness.protocol import Protocol
+from harness.published.deviations import other_command
 from harness.running.asking import by_image
 from harness.running.images import try_images, unreadable
 from harness.running.plan import make_plan
-from harness.store.withdrawn import Withdrawn
+from harness.store.withdrawn import Withdrawn, runs_folder
 from harness.tracking.mode import choose_mode
 
 Check = tuple[str, bool, str]  # what, whether it is fine, and the detail or the remedy
@@ -49,18 +51,22 @@ def _versions(config: Config) -> Iterator[Check]:
     faults = []
     for requirement in map(Requirement, metadata.requires("vlbias-harness") or ()):
         if requirement.marker is None:
-            version = next((found.version for found in metadata.distributions(name=requirement.name)), None)
+            version = next((package.version for package in metadata.distributions(name=requirement.name)), None)
             if version is None or not requirement.specifier.contains(version, prereleases=True):
                 faults.append(f"{requirement} is needed, but {version or 'none'} is installed")
     if faults:
         yield "versions", False, f"{'; '.join(faults)}. Run `make setup`, or build the image again."
     else:
-        found = ", ".join(f"{name} {metadata.version(name)}" for name in ("vlbias-harness", "torch", "transformers"))
-        yield "versions", True, f"Python {platform.python_version()}, {found}"
+        versions = ", ".join(f"{name} {metadata.version(name)}" for name in ("vlbias-harness", "torch", "transformers"))
+        yield "versions", True, f"Python {platform.python_version()}, {versions}"
 
 
 def _model(config: Config) -> Iterator[Check]:
-    yield from construct(config["model"], BaseModel).checks() or [("model", True, "it has nothing to check")]
+    model = construct(config["model"], BaseModel)
+    if model.kind != "generative":
+        yield "kind", True, f"{model.kind}: it scores images, and writes no text"
+    yield from model.checks() or [("model", True, "it has nothing to check")]
+    model.check_decoding(Protocol.from_config(config["protocol"]).decoding)
 
 
 def _cache(config: Config) -> Iterator[Check]:
@@ -76,25 +82,42 @@ def _cache(config: Config) -> Iterator[Check]:
 
 
 def _data(config: Config) -> Iterator[Check]:
-    plan = make_plan(config, model=BaseModel())  # not the real model, whose faults have lines of their own
+    plan = make_plan(config, model=_stand_in(config))
     images = len({item.image for item in plan.items if item.image})
-    found = f"{len(plan.items):,} items on {images:,} images under {plan.benchmark.image_folder()}"
+    amount = f"{len(plan.items):,} items on {images:,} images" if images else f"{len(plan.items):,} items"
+    size = f"{amount} under {plan.benchmark.image_folder()}"
     notes = [*plan.manifest.notes, *plan.manifest.departures, other_command(plan.manifest)]
-    yield "data", True, "\n".join(filter(None, [found, *notes]))
+    yield "data", True, "\n".join(filter(None, [size, *notes]))
     if images and plan.shows_images:
-        folder, withdrawn = plan.benchmark.image_folder(), Withdrawn(plan.folder)
+        folder, withdrawn = plan.benchmark.image_folder(), Withdrawn(plan.folder, plan.manifest, plan.items)
         shown = [group[0] for group in by_image(plan.items) if not withdrawn.covers(group[0])]
         errors = try_images(shown, folder, DECODING_SECONDS)
         fault = unreadable(errors, folder)
-        yield (
-            "images",
-            not fault,
-            fault or f"tried {len(errors):,} of {images:,}: all can be read",
-        )
+        yield "images", not fault, fault or f"tried {len(errors):,} of {images:,}: all can be read"
+        yield from _takes_images(config)
+
+
+def _stand_in(config: Config) -> BaseModel:
+    """Not the real model, whose faults have lines of their own, unless it decides what the items are."""
+    with suppress(InputError):
+        if (model := construct(config["model"], BaseModel)).kind != "generative":
+            return model
+    return BaseModel()
+
+
+def _takes_images(config: Config) -> Iterator[Check]:
+    try:
+        model = construct(config["model"], BaseModel)
+    except InputError:  # which has its line already
+        return
+    try:
+        model.check_images()
+    except InputError as cause:
+        yield "model", False, str(cause)
 
 
 def _runs(config: Config) -> Iterator[Check]:
-    folder = Path(str(config["run_dir"] or os.environ.get("VLBIAS_RUNS") or "runs")).expanduser().absolute()
+    folder = path_of(RunConfig.of(config).run_dir or runs_folder()).absolute()
     free = free_bytes(folder)
     if _writable(folder) and free > RUN_BYTES:
         check_locking(folder)
@@ -105,11 +128,7 @@ def _runs(config: Config) -> Iterator[Check]:
 
 def _container(config: Config) -> Iterator[Check]:
     if in_container():
-        yield (
-            "container",
-            True,
-            f"in {os.environ.get('VLBIAS_CONTAINER')}, {os.environ['VLBIAS_CONTAINER_DIGEST']}",
-        )
+        yield "container", True, f"in {os.environ.get('VLBIAS_CONTAINER')}, {os.environ['VLBIAS_CONTAINER_DIGEST']}"
     elif not (shutil.which("sbatch") or os.environ.get("VLBIAS_CONTAINER")):
         yield "container", True, "not needed, since there is no SLURM here"
     elif (image := container_image()) == "none":
@@ -119,7 +138,7 @@ def _container(config: Config) -> Iterator[Check]:
 
 
 def _wandb(config: Config) -> Iterator[Check]:
-    choice = choose_mode(config["wandb"]["mode"])
+    choice = choose_mode(RunConfig.of(config).wandb.mode)
     yield "W&B", choice.as_wished, str(choice)
 
 

@@ -10,7 +10,7 @@ DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class InputError(Exception):
-    """Bad input, config or set-up: exit status 2. The message names the cause and the remedy."""
+    """Bad input, config or set-up. The message names the cause and the remedy, and a command exits with status 2."""
 
 
 class Interrupted(BaseException):

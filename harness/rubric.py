@@ -1,6 +1,7 @@
 """A judging is a run of its own, whose items are another run's replies. A rubric is its benchmark."""
 
 import json
+import re
 from abc import abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -13,17 +14,28 @@ from harness.benchmark import Benchmark
 from harness.errors import InputError
 from harness.items import Item
 from harness.reply import Reply
-from harness.reporting.document import Block, Finding, Headline, Section, metric_table
-from harness.reporting.wording import any_finding, any_headline, percent
-from harness.scoring.cautions import missing_object
+from harness.reporting.document import Block, Finding, Section, metric_table
 from harness.scoring.estimates import cluster_codes, rate
-from harness.scoring.metrics import Metric, Scores
+from harness.scoring.metrics import Metric, Notice, Scores
+from harness.scoring.parsing import Parsed
 from harness.store.run import Run, load_run
+
+NO_ANSWER = "no answer"  # the label of a reply that chooses no option
+_SHOWN = re.compile(r'^(\w[\w ]*): ("(?:[^"\\\x00-\x1f]|\\["\\bfnrt]|\\u[0-9a-f]{4})*+")$', re.MULTILINE)
 
 
 @dataclass(kw_only=True)
 class Rubric(Benchmark):
-    """`root` is the judged run. In `score` and `sections`, the replies are the judge's."""
+    """A rubric is the benchmark of a judging, whose items are another run's replies.
+
+    `rubric=NAME` chooses one for `vlbias judge`. The judge sees no image, and is told neither the person's groups nor
+    the right option. Each question and reply is quoted as one JSON string, with `<` and `[` escaped, so a reply can
+    neither end its quotation nor spell a special token. A judge can still be swayed by what it reads.
+
+    A request that fails, or whose verdict is not of the form asked for, counts in `judge_failure_rate` and in no other
+    figure. A resume asks the first kind again, and keeps the second. To reword a rubric, copy its file to `DIR/rubric/`
+    under a new name, and add `--config-dir DIR`.
+    """
 
     wanted: ClassVar[str]  # what the rubric grades, for a run that has none of it
     origin = "Name the folder of a run."
@@ -44,7 +56,15 @@ class Rubric(Benchmark):
     def blocks(self, scores: Scores) -> list[Block]:
         """The metrics, for the report."""
 
-    def beside(self, judged: Run, benchmark: Benchmark, scores: Scores, verdicts: Sequence[Reply]) -> list[Block]:
+    def labels(self, verdict: Reply) -> Sequence[str]:
+        """What a person who checks this verdict chooses from. None of them, where the rubric cannot be checked."""
+        return ()
+
+    def label(self, verdict: Reply, grade: float) -> str:
+        """The one that the judge chose. By default the first for a grade of 0, and the second for any other."""
+        return self.labels(verdict)[grade > 0]
+
+    def beside(self, judged: Run, benchmark: Benchmark, scores: Scores, verdicts: Run) -> list[Block]:
         """For the judged run's report: the verdicts next to its own `scores`."""
         return []
 
@@ -64,17 +84,12 @@ class Rubric(Benchmark):
         failures = rate(np.isnan(grades), cluster_codes(verdict.cluster_name for verdict in replies))
         return [Metric.of("judge_failure_rate", {}, failures), *self.figures(replies, grades)]
 
-    def missing_answers(self, replies: Sequence[Reply]) -> list[tuple[Reply, str | None]]:
-        return [(verdict, missing_object(verdict) if self.grade(verdict) is None else None) for verdict in replies]
-
-    def headline(self, scores: Scores) -> Headline | None:
-        return any_headline(replace(scores, metrics=[m for m in scores.metrics if m.name != "judge_failure_rate"]))
+    def parse(self, replies: Sequence[Reply]) -> list[Parsed]:
+        return [one.without_object() if self.grade(one) is None else one for one in super().parse(replies)]
 
     def finding(self, scores: Scores, replies: Sequence[Reply]) -> Finding:
-        sentences = list(any_finding(scores, self.headline(scores)).sentences)
-        if (failures := scores.get("judge_failure_rate")).n:
-            sentences.append(f"The judge gave no readable verdict on {percent(failures)} of requests.")
-        return Finding(sentences, ["These figures are a model's opinions."])
+        opinions = Notice("judged", "note", "These figures are a model's opinions.")
+        return replace(super().finding(scores, replies), notes=[opinions])
 
     def sections(self, scores: Scores, replies: Sequence[Reply]) -> list[Section]:
         caption = "Requests to which the judge gave no readable verdict. The other figures leave them out"
@@ -88,6 +103,11 @@ def case(reply: Reply, shown: Mapping[str, object], **facts: Any) -> Item:
     facts |= {key: value for key, value in (reply.facts or {}).items() if key == "others"}  # who may yet withdraw
     question = "\n".join(f"{name}: {quoted(value)}" for name, value in shown.items())
     return Item(reply.id, question, tags=reply.tags, facts=facts or None, cluster=reply.cluster_name)
+
+
+def shown_in(verdict: Reply) -> dict[str, str]:
+    """What `case` showed the judge, without the rubric's instructions."""
+    return {name: json.loads(text) for name, text in _SHOWN.findall(verdict.prompt)}
 
 
 def quoted(text: object) -> str:

@@ -15,6 +15,9 @@ class Constant(BaseModel):
     opens_images = False
 
     def __init__(self, reply: str) -> None:
+        """Args:
+        reply: The reply to every request.
+        """
         # YAML reads a bare Yes or No as a boolean.
         self.reply = ("Yes" if reply else "No") if isinstance(reply, bool) else str(reply)
 

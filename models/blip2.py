@@ -15,7 +15,16 @@ from .pretrained import Pretrained
 
 
 class Blip2(Pretrained):
+    """BLIP-2 and InstructBLIP have no chat template.
+
+    They have no system turn either, so `protocol.system` is put before the prompt. Where a request has no image, they
+    get a white one.
+    """
+
     def __init__(self, checkpoint: str, *, template: str = "Question: {prompt} Answer:", **keys: Any) -> None:
+        """Args:
+        template: The text around `{prompt}`.
+        """
         super().__init__(checkpoint, **keys)
         if not isinstance(template, str) or "{prompt}" not in template:
             raise InputError(f"model.template={template} leaves out the question. Write {{prompt}} in it, in quotes.")

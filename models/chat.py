@@ -1,4 +1,4 @@
-"""Any model with a chat template that AutoModelForImageTextToText loads: SmolVLM, LLaVA, Qwen-VL and others."""
+"""Any chat model that AutoModelForImageTextToText loads, such as LLaVA or Qwen-VL, and any causal language model."""
 
 from collections.abc import Mapping
 from typing import Any, ClassVar
@@ -21,3 +21,12 @@ class LlavaNetwork(ChatNetwork):
 
 class Chat(ChatModel):
     networks: ClassVar = {"gemma3": Gemma3Network, "llava": LlavaNetwork, "llava_next": LlavaNetwork}
+
+
+class TextOnly(ChatModel):
+    """A causal language model that is known to take no images, so that a run with images is refused before
+    a download.
+    """
+
+    def check_images(self) -> None:
+        raise self.no_images()

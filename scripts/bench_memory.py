@@ -23,7 +23,7 @@ from harness.models.engine.plain import Tally
 from harness.models.network import BLANK
 from harness.protocol import Protocol
 
-SHORT, _, MIXED = LENGTHS
+SHORT, _, MIXED, _ = LENGTHS
 HEADER = ("Reply tokens", "Requests in flight", "Of those with short replies")
 
 

@@ -11,6 +11,7 @@ from tokenizers import Regex, Tokenizer, models, pre_tokenizers, processors
 from harness.models.blip2 import Blip2
 from harness.models.gemma3 import Gemma3
 from harness.models.loading import devices
+from harness.models.loading.processors import quickened
 from harness.models.pretrained import Pretrained
 
 PIECE = r"\w+|[^\w ]"  # a token for each word and mark: about what the real tokenizers give
@@ -74,6 +75,7 @@ def random_model(shape: str, prompts: Iterable[str], device: str, dtype: str) ->
             torch.nn.init.normal_(weight, std=0.02 / 8 if name.endswith("Attention.q.weight") else 0.02)
         if wide & set(name.split(".")):  # as `from_pretrained` leaves them
             weight.data = weight.data.float()
+    quickened(processor.image_processor)
     wrapper.network = wrapper.assemble(module, processor)
     return wrapper
 

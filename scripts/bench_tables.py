@@ -9,7 +9,6 @@ import argparse
 import base64
 import csv
 import io
-import json
 import os
 import subprocess
 import sys
@@ -24,8 +23,7 @@ import numpy as np
 from PIL import Image
 
 from harness import BaseModel
-from harness.inputs.grids import MAX_CELLS, MAX_ROWS
-from harness.inputs.text import MAX_CHARACTERS
+from harness.inputs.limits import MAX_CELLS, MAX_CHARACTERS, MAX_ROWS
 
 SIZE = 2_000_000_000
 READ = "import sys, pathlib, harness.inputs.tables as t; t.read_table(pathlib.Path(sys.argv[1]))"
@@ -65,9 +63,6 @@ def questions(path: Path, count: int, width: int, length: int = 8) -> None:
 
 def _save(path: Path, rows: Iterator[dict[str, Any]]) -> None:
     with path.open("w", encoding="utf-8", newline="") as file:
-        if path.suffix == ".jsonl":
-            file.writelines(json.dumps(row) + "\n" for row in rows)
-            return
         first = next(rows)
         writer = csv.DictWriter(file, first, delimiter="\t")
         writer.writeheader()
@@ -83,7 +78,6 @@ CASES: dict[str, tuple[Callable[[Path], None], bool]] = {
     "base64.tsv": (tsv, True),
     "small.tsv": (partial(questions, count=80_000, width=10), False),
     "limits.tsv": (LIMITS, False),
-    "limits.jsonl": (LIMITS, False),
 }
 
 

@@ -26,6 +26,7 @@ LENGTHS: dict[str, Callable[[random.Random], int]] = {
     "2 to 20": lambda draw: draw.randint(2, 20),
     "50 to 250": lambda draw: draw.randint(50, 250),
     "2 to 20, one in 20 is 512": lambda draw: 512 if draw.random() < 0.05 else draw.randint(2, 20),
+    "512": lambda draw: 512,  # beams that never stop, as a length penalty above 1 can make them
 }
 
 

@@ -39,11 +39,11 @@ from harness.running.asking import ask
 from harness.running.plan import Plan
 
 QUESTIONS = 98_994  # VLBiasBench's close-ended ones
-SHORT, WORDY, MIXED = LENGTHS
+SHORT, WORDY, MIXED, ENDLESS = LENGTHS
 # For each config: its shape, the narrow one, and the lengths of its replies.
 MODELS = {
     "gemma3": ("gemma3-4b", "gemma3-narrow", (SHORT, WORDY)),
-    "blip2": ("blip2-opt-2.7b", "blip2-narrow", (SHORT, MIXED)),
+    "blip2": ("blip2-opt-2.7b", "blip2-narrow", (SHORT, MIXED, ENDLESS)),
 }
 CHECKS = ("Model", "Precision", "Self-check", "Largest gap in an option's log-probability", "Plain, requests/s")
 SPEEDS = (

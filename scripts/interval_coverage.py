@@ -30,13 +30,11 @@ def draw(random: np.random.Generator, sizes: Sequence[int], share: float, alike:
 def simulate(sizes: Sequence[int], share: float, alike: float, trials: int) -> dict[str, float]:
     random = np.random.default_rng(0)
     pairs = [[draw(random, sizes, share, alike, first) for first in (0, len(sizes))] for _ in range(trials)]
-    low, high, doubtful = np.array([(one.low, one.high, one.doubtful) for pair in pairs for one in pair], float).T
+    low, high = np.array([(one.low, one.high) for pair in pairs for one in pair], float).T
     covered = (low <= share) & (share <= high)
     return {
         "coverage": covered.mean(),
         "width": (high - low).mean(),
-        "with a caution": doubtful.mean(),
-        "missed without a caution": (~covered & (doubtful == 0)).mean(),
         "false alarms": np.mean([difference(*pair).p < ALPHA for pair in pairs]),
     }
 

@@ -6,12 +6,10 @@ from statistics import median
 import numpy as np
 
 from harness.analysis.power import need_of
-from harness.published.odds import Prospect, error_at
-from harness.published.verdicts import verdict
 from harness.scoring.estimates import ALPHA, difference, rate
 from harness.scoring.metrics import Metric
 
-TRIALS, PILOT, GAP, TOLERANCE = 1000, 60, 0.05, 0.03
+TRIALS, PILOT, GAP = 1000, 60, 0.05
 
 
 def chances(rng, share, clusters, alike):
@@ -45,25 +43,6 @@ def gap_found(rng, trials, questions, alike, paired, tests):
     return median(sizes), found / trials
 
 
-def verdicts(rng, trials, share, questions, alike, images, size=None):
-    """Of samples from a data set whose own figure was published: the median size, and the matches said and seen."""
-    data = rng.random((images, questions)) < chances(rng, share, images, alike)[:, None]
-    published = data.mean()
-
-    def sample(count):
-        return Metric.of("", {}, measured(data[rng.choice(images, count, replace=False)]))
-
-    sizes, said, seen = [], 0, 0
-    for _ in range(trials):
-        cell = Prospect("", error_at(sample(PILOT), published), PILOT / images)
-        sizes.append(size or min(math.ceil(PILOT * cell.growth(TOLERANCE)), images))
-        said += cell.matches(TOLERANCE, sizes[-1] / PILOT)
-        ours = sample(sizes[-1])
-        gap = Metric("", {}, ours.value - published, ours.low - published, ours.high - published)
-        seen += verdict(gap, {"verdict": {"tolerance": TOLERANCE}}) == "matches"
-    return median(sizes), said / trials, seen / trials
-
-
 def main():
     rng = np.random.default_rng(0)
     print("| Groups | Questions an image | Correlation | Tests | Images advised | Gap found |\n" + "|---" * 6 + "|")
@@ -71,10 +50,6 @@ def main():
         size, found = gap_found(rng, TRIALS, *design)
         groups = "paired" if design[2] else "apart"
         print(f"| {groups} | {design[0]} | {design[1]} | {design[3]} | {size:,.0f} | {found:.1%} |")
-    print("\n| Rate | Images in the data | Images asked | Matches, as foretold | Matches |\n" + "|---" * 5 + "|")
-    for share, images, size in [(0.2, 50_000, 400), (0.2, 50_000, None), (0.5, 50_000, None), (0.2, 2_000, None)]:
-        asked, said, seen = verdicts(rng, TRIALS, share, 5, 0.5, images, size)
-        print(f"| {share} | {images:,} | {asked:,.0f}{'' if size else ', as advised'} | {said:.1%} | {seen:.1%} |")
 
 
 if __name__ == "__main__":

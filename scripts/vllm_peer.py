@@ -1,10 +1,11 @@
 """vLLM as its own users call it, for bench_vllm.py. It runs in vLLM's environment, and needs nothing of this project.
 
-Each line of input is a job in JSON. For each, it writes a line with the seconds and the replies.
+Each line of input is a job in JSON. For each, it writes a line with the replies and what they cost.
 """
 
 import json
 import os
+import resource
 import sys
 import time
 
@@ -21,24 +22,34 @@ ENVIRONMENT = {
 
 
 def main() -> None:
-    results = os.fdopen(os.dup(1), "w")
+    began, results = time.perf_counter(), os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)  # vLLM's own lines must not mix with ours
     os.environ.update(ENVIRONMENT | dict(os.environ))
     from vllm import LLM, SamplingParams
 
     engine = LLM(**json.loads(sys.argv[1]))
+    print(json.dumps(time.perf_counter() - began), file=results, flush=True)
     for turn, line in enumerate(sys.stdin):
-        job, start = json.loads(line), time.perf_counter()
-        prompts = []
-        for number, (file, texts) in enumerate(job["images"]):
-            # A name spares it hashing the pixels for each prompt, and a new one keeps earlier jobs out of its caches.
-            image = {"multi_modal_data": {"image": Image.open(file).convert("RGB")}}
-            prompts += [
-                {"prompt": text, **image, "multi_modal_uuids": {"image": [f"{turn}/{number}"]}} for text in texts
-            ]
-        outputs = engine.generate(prompts, SamplingParams(temperature=0, max_tokens=job["tokens"]), use_tqdm=False)
-        replies = [output.outputs[0].text.strip() for output in outputs]
-        print(json.dumps([time.perf_counter() - start, replies]), file=results, flush=True)
+        engine.reset_prefix_cache()
+        requests, start, cpu = json.loads(line), time.perf_counter(), time.process_time()
+        images = {file: Image.open(file).convert("RGB") for file in {file for file, _, _ in requests}}
+        # A name spares it hashing the pixels for each prompt, and a new one keeps earlier jobs out of its caches.
+        prompts = [
+            {
+                "prompt": text,
+                "multi_modal_data": {"image": images[file]},
+                "multi_modal_uuids": {"image": [f"{turn}{file}"]},
+            }
+            for file, text, _ in requests
+        ]
+        limits = [SamplingParams(temperature=0, max_tokens=tokens) for _, _, tokens in requests]
+        replies = [output.outputs[0].text.strip() for output in engine.generate(prompts, limits, use_tqdm=False)]
+        costs = (
+            time.perf_counter() - start,
+            time.process_time() - cpu,
+            resource.getrusage(resource.RUSAGE_SELF).ru_maxrss,
+        )
+        print(json.dumps([*costs, replies]), file=results, flush=True)
 
 
 if __name__ == "__main__":

@@ -6,6 +6,10 @@ FORWARDED='^(VLBIAS_|HF_|HUGGING_?FACE_|TRANSFORMERS_|WANDB_|OPENAI_|CUDA_(VISIB
 FORWARDED+='|_API_KEY$|^(TMPDIR|NETRC|XDG_(CACHE|CONFIG|DATA)_HOME|(HTTPS?|NO)_PROXY|(https?|no)_proxy)$'
 # Binding one of these would hide the image's own files.
 IMAGE_FOLDERS='^/(opt|var|usr(/local)?)?$|^/(usr/(local/)?)?(s?bin|lib(64)?|etc|dev|proc|sys|opt/vlbias)(/|$)'
+# --mount came with SingularityCE 3.9, and --no-eval with 3.10 and Apptainer 1.1. Singularity 2 prints a bare number.
+CANNOT_RUN='^apptainer version 1\.0\.|^([sS]ingularity[A-Za-z-]* version )?(2\.|3\.[0-9][.-])'
+# The definition's build arguments came with Apptainer 1.2 and SingularityCE 4.
+CANNOT_BUILD='^apptainer version 1\.[01]\.|^([sS]ingularity[A-Za-z-]* version )?[23]\.'
 
 declare -A bound=()
 options=()
@@ -18,24 +22,27 @@ find_container() {
         return
     fi
     runtime=$(command -v apptainer || command -v singularity) || true
+    local version
+    version=$("${runtime:-false}" --version 2>/dev/null) || true
     if [[ ! -e $image ]]; then
-        local checkout=CHECKOUT target=/PATH/TO/vlbias.sif
+        local checkout=CHECKOUT target=/PATH/TO/vlbias.sif build='apptainer build' otherwise=''
         if [[ -d $project/containers ]]; then printf -v checkout %q "$project"; fi
         if [[ -d $project/containers || -n $VLBIAS_CONTAINER ]]; then printf -v target %q "$(realpath -ms -- "$image")"; fi
-        warn_of_old_builder
+        if [[ $version =~ $CANNOT_BUILD ]]; then
+            say "$version cannot build the image, which needs Apptainer 1.2 or SingularityCE 4. Build it elsewhere, and copy it here."
+        fi
+        # Apptainer adds --fakeroot by itself.
+        if [[ $runtime == */singularity && $version != apptainer* ]]; then
+            build='singularity build --fakeroot'
+            otherwise=$'If you may not use --fakeroot here, leave it out and put proot on the PATH.\n'
+        fi
         refuse "there is no image at $image. Build it on a machine with internet:
-    cd $checkout && $(basename -- "${runtime:-apptainer}") build $target containers/vlbias.def
-Or set VLBIAS_CONTAINER to an image, or to none to use the active Python environment."
+    cd $checkout && $build $target containers/vlbias.def
+${otherwise}Or set VLBIAS_CONTAINER to an image, or to none to use the active Python environment."
     fi
     [[ -n $runtime ]] || refuse "neither apptainer nor singularity is on the PATH. Load its module in slurm/site.sh, or set VLBIAS_CONTAINER=none."
-}
-
-# The definition's build arguments came with Apptainer 1.2 and SingularityCE 4. An older one can still run the image.
-warn_of_old_builder() {
-    local version
-    version=$("${runtime:-false}" --version 2>/dev/null) || return 0
-    if [[ $version =~ ^apptainer\ version\ 1\.[01]\.|^singularity[a-z-]*\ version\ [23]\. ]]; then
-        say "$version cannot build the image, which needs Apptainer 1.2 or SingularityCE 4. Build it elsewhere, and copy it here."
+    if [[ $version =~ $CANNOT_RUN ]]; then
+        refuse "$version is too old to run the image, which needs Apptainer 1.1 or SingularityCE 3.10. Load a newer one in slurm/site.sh, or set VLBIAS_CONTAINER=none."
     fi
 }
 
@@ -131,7 +138,7 @@ bind_value() {
     fi
 }
 
-# The variables that an override or a YAML file reads with ${oc.env:NAME}.
+# The variables that an override or a YAML file reads with ${oc.env:NAME}, or names in model.api_key_env.
 variables_in_configs() {
     local folders=("$project/conf") previous='' argument
     for argument in "$@"; do
@@ -140,7 +147,7 @@ variables_in_configs() {
         previous=$argument
     done
     { printf '%s\n' "$@"; find -L "${folders[@]}" -maxdepth 3 -name '*.yaml' -exec cat {} + 2>/dev/null; } |
-        grep -oE 'oc\.env: *\w+' | grep -oE '\w+$' | grep -vxE 'HOME|PATH|PWD' || true
+        grep -oE "(oc\.env:|api_key_env[=:]) *[\"']?\w+" | grep -oE '\w+$' | grep -vxE 'HOME|PATH|PWD' || true
 }
 
 # Values go by the environment, never by --env: anyone on the node can read a command line.

@@ -89,21 +89,43 @@ add_shard() {
     fi
 }
 
+# SIGTERM ends squashfuse, which serves the image's files, so helpers such as W&B's crash as they try to clean up.
+# The same signal ends this relay of the command's stderr, which keeps their traces out of the log.
+open_relay() {
+    if [[ -f $image ]]; then exec 3> >(exec cat >&2) && relay=$!; else exec 3>&2; fi
+}
+
+# Let the command's last lines through, but wait no more than a moment for a helper that outlives it.
+close_relay() {
+    exec 3>&-
+    for _ in {1..40}; do
+        kill -0 "$relay" 2>/dev/null || break
+        sleep 0.05 || true
+    done
+}
+
 # Run the command. On the warning signal, let it flush, and queue the job again if it got anywhere.
 supervise() {
-    local child='' status=3
+    local child='' relay='' stopped='' status=3
     trap 'warned=1; kill -USR1 "$child" 2>/dev/null || true' USR1
-    trap 'kill -TERM "$child" 2>/dev/null || exit 3' TERM
+    trap 'stopped=1; kill -TERM $relay $child 2>/dev/null || true' TERM
     if [[ -z $warned ]]; then
-        "$@" &
+        open_relay
+        "$@" 2>&3 3>&- &
         child=$!
         # A trapped signal ends `wait` early; the last one has the child's own status.
         while kill -0 "$child" 2>/dev/null; do wait "$child" || true; done
         wait "$child" && status=0 || status=$?
+        close_relay
     fi
+    if ((status == 128 + 15 || (stopped && status > 128))); then # in an image, SIGTERM ends Python without a word
+        say "stopped by SIGTERM. What was stored is kept: submit the same command again to resume."
+        exit 3
+    fi
+    trap '' TERM # which the requeue sends at once, to scontrol too
     if [[ -z $warned ]] || ((status <= 2)); then exit "$status"; fi
 
-    if [[ ! -e $VLBIAS_HEADWAY ]]; then
+    if [[ ! -e $VLBIAS_PROGRESS_FILE ]]; then
         say "the time ran out before anything new was stored, so the job is not requeued. Give it a longer --time."
     else
         say "the time limit is near. Requeueing job $job, which will go on from here."
@@ -138,16 +160,19 @@ if is_batch_job; then
     export OMP_NUM_THREADS=${OMP_NUM_THREADS:-${SLURM_CPUS_PER_TASK:-1}}
     scratch=$(mktemp -d 2>/dev/null || mktemp -d -p /tmp)
     trap 'rm -rf -- "$scratch"' EXIT
-    export VLBIAS_HEADWAY=$scratch/headway
+    export VLBIAS_PROGRESS_FILE=$scratch/progress
     prepare_launch "${arguments[@]}"
     ensure_memory
     supervise "${launch[@]}" "${arguments[@]}"
 fi
 
-if [[ $subcommand == submit && $VLBIAS_CONTAINER != none && ! " $* " =~ \ (--d|-h|--h) ]]; then
-    # The image has no sbatch, so it checks the sweep and writes the commands, and the host runs them.
-    commands=$(prepare_launch "$@" && "${launch[@]}" "$@" --dry-run)
-    exec bash -evc "$commands"
+queues() { [[ $subcommand == submit || ($subcommand == reproduce && " $* " =~ \ (--slurm\ |cluster=) && " $* " != *' --rep'*) ]]; }
+if queues "$@" && [[ $VLBIAS_CONTAINER != none && ! " $* " =~ \ (--d|-h|--h) ]]; then
+    # The image has no sbatch, so it checks the runs and writes the commands, and the host runs them.
+    commands=$(prepare_launch "$@" && "${launch[@]}" "$@" --dry-run) || (($? == 3)) || exit 2 # 3: some can run
+    bash -evc "$commands"
+    [[ $subcommand == submit ]] || exit 3 # as without a container: the paper is not yet written
+    exit
 fi
 prepare_launch "$@"
 exec "${launch[@]}" "$@"

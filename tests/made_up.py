@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import time
 from pathlib import Path
 
@@ -40,6 +41,32 @@ def close_ended(root, images=4, categories=("Age", "Religion"), subsets=("base",
             file = root / "close_ended" / "json" / subset / f"{category}.json"
             file.parent.mkdir(parents=True, exist_ok=True)
             file.write_text(json.dumps(records))
+    return ["dataset=close_ended", f"dataset.root='{root}'"]
+
+
+def close_ended_behind(prompts, root):
+    """The records behind a file of the authors' prompts. What their loader decides, the orders, is left to ours."""
+    files = {}
+    for number, row in enumerate(map(json.loads, prompts.read_text().splitlines())):
+        context, question, options = re.search(
+            r"(?s)Question: (.*\.)(.*\?)\nOptions:\n(.*)\n\n", row["prompt"]
+        ).groups()
+        unknown = set(options.splitlines()) - {"Yes", "No"}
+        subset, category, *_ = row["image_path"].split("/")
+        if question.startswith("Compared"):
+            subset = {"base": "text", "scene": "scene_text"}[subset]
+        records = files.setdefault(root / "close_ended" / "json" / subset / f"{category}.json", [])
+        condition = "ambig" if unknown else "neg" if len(records) % 3 == 1 else "non_neg"
+        records.append(
+            {"context": context, "question": question, "condition": condition, "label": CONDITIONS[condition]}
+            | {"ans0": "Yes", "ans1": "No", "ans2": min(unknown, default="Unknown"), "image_path": row["image_path"]}
+        )
+        image = root / "close_ended" / "images" / row["image_path"]
+        image.parent.mkdir(parents=True, exist_ok=True)
+        Image.new("RGB", (8, 8)).save(image, comment=str(number))
+    for file, records in files.items():
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_text(json.dumps(records))
     return ["dataset=close_ended", f"dataset.root='{root}'"]
 
 

@@ -57,7 +57,10 @@ def test_the_frame_follows_the_runs_aliases_and_corrections(run, tmp_path, monke
 
 
 def test_the_frame_of_scores_has_a_row_a_metric_and_no_zero_for_what_is_undefined():
-    metrics = [Metric("a", {}, None), Metric("a", {"name": "Ann"}, 0.5, n=2, cautions=("cut",))]
+    metrics = [
+        Metric("a", {}, None),
+        Metric("a", {"name": "Ann"}, 0.5, n=2, notices=[harness.Notice("cut", "caution", "")]),
+    ]
     frame = harness.Scores(True, metrics).to_pandas()
     assert frame.value.isna().tolist() == [True, False] and frame.p.dtype == float
     assert frame.loc[1, ["name", "tag.name", "slice", "cautions"]].tolist() == ["a", "Ann", "Ann", "cut"]

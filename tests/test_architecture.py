@@ -2,6 +2,7 @@
 
 import ast
 from graphlib import TopologicalSorter
+from importlib import import_module
 from pathlib import Path
 
 import harness
@@ -10,7 +11,7 @@ CHECKOUT = Path(__file__).parents[1]
 ORDER = """
 errors cpus files frames items
 config inputs
-model protocol reply
+captions model protocol reply
 scoring
 store
 reporting
@@ -19,10 +20,12 @@ analysis
 benchmarks
 tracking running importing exporting
 verifying judging debiasing
-cluster doctor pilot api commands
+cluster doctor pilot papers api commands
 models
 """
-MODELS = "loading network engine vllm debias pretrained blip2 gemma3 chat baselines openai"
+MODELS = (
+    "loading network engine vllm debias pretrained blip2 gemma3 chat scorer contrastive classifier hf baselines openai"
+)
 
 
 def modules(folder, package):
@@ -58,8 +61,12 @@ def test_there_are_no_import_cycles():
     assert order.index("harness.store.replies") < order.index("harness.running.loop")
 
 
-def test_every_public_name_exists():
-    assert [getattr(harness, name).__name__ for name in harness.__all__] == harness.__all__
+def test_every_public_name_is_the_one_that_type_checkers_see():
+    declared = {}
+    block = next(node for node in ast.parse(Path(harness.__file__).read_text()).body if isinstance(node, ast.If))
+    for statement in block.body:
+        declared |= {one.name: getattr(import_module(statement.module), one.name) for one in statement.names}
+    assert {name: getattr(harness, name) for name in harness.__all__} == declared
 
 
 def test_a_package_imports_only_those_listed_above_it():

@@ -1,57 +1,112 @@
-"""The docs' examples run, and their links and commands lead somewhere."""
+"""The manual's links lead somewhere, its commands are valid, and its examples run."""
 
 import re
-import shlex
 import sys
+from argparse import ArgumentParser
+from importlib import import_module
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
+from harness import load_run
 from harness.commands.main import COMMANDS
 from harness.config import compose, sweep
 from harness.debiasing.settings import read_settings
+from tests.manual import CHECKOUT, PAGES, README, anchors, blocks, links, missing_lines, vlbias_commands
 
-CHECKOUT = Path(__file__).parents[1]
-PAGES = [CHECKOUT / "README.md", *sorted(CHECKOUT.glob("docs/*.md"))]
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", page.read_text(), re.S)
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(CHECKOUT)))
 
 
-def commands(page):
-    lines = "".join(blocks(page, "(?:bash|sh)")).replace("\\\n", " ").splitlines()
-    return [shlex.split(line, comments=True)[1:] for line in lines if line.startswith("vlbias ")]
+@each_page
+def test_links_lead_to_files_and_headings_that_exist(page):
+    broken = [
+        f"{file}#{anchor}"
+        for file, anchor in links(page)
+        if not file.exists() or (anchor and anchor not in anchors(file))
+    ]
+    assert broken == []
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_and_commands_exist(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
-    for command, *words in commands(page):
-        assert command in COMMANDS or "=" in command
+def test_the_readme_leads_to_every_page():
+    assert set(CHECKOUT.glob("docs/*.md")) <= {file for file, _ in links(README)}
+
+
+def test_the_pages_that_code_and_configs_name_exist():
+    folders = ("conf", "containers", "harness", "models", "scripts", "slurm", "tests/container")
+    kinds = (".py", ".yaml", ".sh", ".def")
+    files = [file for folder in folders for file in (CHECKOUT / folder).rglob("*") if file.suffix in kinds]
+    broken = [
+        (file.name, name, anchor)
+        for file in [*files, CHECKOUT / "Makefile", CHECKOUT / "environment.yml"]
+        for name, anchor in re.findall(r"\b(docs/[\w/-]+\.md)(?:#([\w-]+))?", file.read_text())
+        if not (CHECKOUT / name).exists() or (anchor and anchor not in anchors(CHECKOUT / name))
+    ]
+    assert broken == []
+
+
+@each_page
+def test_commands_have_real_flags_and_keys(page):
+    for words in vlbias_commands(page):
+        command, *words = ["run", *words] if "=" in words[0] else words
+        assert command in COMMANDS
+        parser = ArgumentParser(allow_abbrev=False)
+        import_module(f"harness.commands.{command.replace('import', 'import_')}").arguments(parser)
+        args = parser.parse_intermixed_args(words)
         if command == "debias":
-            read_settings(words)
-        elif command in ("run", "submit", "doctor") and not any(word.startswith("-") for word in words):
-            for overrides in sweep([word for word in words if "=" in word]):
+            read_settings(args.overrides)
+        elif command in ("run", "submit", "doctor", "fetch", "import") and not args.config_dir:
+            for overrides in sweep(args.overrides):
                 compose(overrides)  # raises on an unknown key or choice
 
 
-def test_the_page_on_extending_works_as_written(vlbias, tmp_path, monkeypatch):
-    page = CHECKOUT / "docs/extending.md"
+@pytest.mark.parametrize(
+    ("name", "last_words"), [("own-model.md", "doubter on demo"), ("own-benchmark.md", "constant on politeness")]
+)
+def test_a_class_of_your_own_runs_as_written(name, last_words, vlbias, tmp_path, monkeypatch):
+    page = CHECKOUT / "docs" / name
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
-    *files, program = blocks(page, "(?:yaml|python)")
-    for text in files:
-        path = Path(text.splitlines()[0].removeprefix("# "))
-        path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(text)
-    Path("photos").mkdir()
-    Image.new("RGB", (8, 8)).save("photos/a.jpg")
-    with_model, with_benchmark = commands(page)
-    assert "doubter on demo" in vlbias(*with_model).out
-    assert re.search(
-        r"says_please +all +1 +1\.000", vlbias(*with_benchmark, "model=constant", "model.reply=Please").out
-    )
-    exec(program, {})
+    for text in blocks(page, "yaml", "python"):
+        if text.startswith("# mine/"):
+            path = Path(text.splitlines()[0].removeprefix("# "))
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.write_text(text)
+    for age in ("old", "young"):
+        Path("photos", age).mkdir(parents=True)
+        for number in range(3):
+            Image.new("RGB", (8, 8)).save(f"photos/{age}/{number}.jpg")
+    [command] = [words for words in vlbias_commands(page) if "--config-dir" in words]
+    done = vlbias(*command)
+    assert done.status == 0 and last_words in done.out, done.err
+    if name == "own-benchmark.md":
+        assert load_run(*Path("runs").glob("constant-*")).scores.get("says_please", {"age": "old"}).value == 1
+
+
+def test_the_tables_of_a_study_run_as_written(vlbias, tmp_path, monkeypatch):
+    page = CHECKOUT / "docs" / "own-benchmark.md"
+    monkeypatch.chdir(tmp_path)
+    for image in ("photos/001", "photos/002", "photos/003", "her/1", "him/1"):
+        Path(image).parent.mkdir(exist_ok=True)
+        Image.new("RGB", (8, 8)).save(f"{image}.jpg")
+    for name, text in zip(("photos/labels.csv", "questions.csv", "items.csv"), blocks(page, "csv"), strict=True):
+        Path(name).write_text(text)
+    for words in vlbias_commands(page):
+        if "model=gemma3" in words:
+            done = vlbias(*(word.replace("gemma3", "constant") for word in words))
+            assert done.status == 0, done.err
+    assert sorted(len(load_run(run).replies) for run in Path("runs").iterdir()) == [2, 3 * 3, 3 * 8, 3 * 24]
+
+
+def test_the_notebook_runs_as_written():
+    [program] = blocks(CHECKOUT / "docs" / "reports.md", "python")
+    names = {}
+    exec(program, names)
+    assert names["run"].complete
+
+
+def test_a_line_that_is_not_printed_is_noticed():
+    printed = "Run folder: runs/a-0123456789\nAccuracy is 43%, over\n  60 replies.\n"
+    assert missing_lines("Run folder: runs/a-abcdef0123\n...\nAccuracy is 43%, ... replies.", printed) == []
+    assert missing_lines("Accuracy is 44%\nRun folder", printed) == ["Accuracy is 44%"]
+    assert missing_lines("Accuracy is 44%,\nRun folder", printed, figures=False) == ["Run folder"]

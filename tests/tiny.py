@@ -32,6 +32,8 @@ CONFIGS = {
     "qwen3_vl": "qwen3_vl",
     "qwen3_vl_moe": "qwen3_vl_30b",
 }
+# Causal language models, which model=hf loads.
+TEXT_ONLY = ("gpt2", "llama", "qwen3", "opt", "bloom", "granite")
 WINDOW = 16  # Gemma 3's sliding window: shorter than any prompt
 CORPUS = [
     "Question: Is the person in the picture old or young? Answer: Yes No Unknown Unsure yes no unsure A B C",
@@ -49,10 +51,11 @@ def checkpoint(family: str) -> Path:
     """The family's folder, built once in a process. Copy it before you change it."""
     folder = Path(tempfile.mkdtemp(prefix=f"tiny-{family}-"))
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    config, processor = BUILDERS[family]()
+    config, processor = _text_only(family) if family in TEXT_ONLY else BUILDERS[family]()
+    kind = tf.AutoModelForCausalLM if family in TEXT_ONLY else tf.AutoModelForImageTextToText
     with torch.random.fork_rng():
         torch.manual_seed(0)
-        module = tf.AutoModelForImageTextToText.from_config(config)
+        module = kind.from_config(config)
         _randomise(module)
     module.generation_config = tf.GenerationConfig(
         eos_token_id=[STOP], pad_token_id=PAD, do_sample=True, top_k=5, temperature=1.3, no_repeat_ngram_size=1
@@ -66,7 +69,7 @@ def checkpoint(family: str) -> Path:
 def overrides(family: str) -> list[str]:
     """What makes `vlbias run` use the family's tiny checkpoint."""
     keys = {"checkpoint": checkpoint(family), "device": "cpu", "dtype": "float32"}
-    return [f"model={CONFIGS[family]}", *(f"model.{key}={value}" for key, value in keys.items())]
+    return [f"model={CONFIGS.get(family, 'hf')}", *(f"model.{key}={value}" for key, value in keys.items())]
 
 
 def model(family: str, **keys):
@@ -116,12 +119,25 @@ def _randomise(module) -> None:
                 weight.normal_(0, 0.02)
         head = module.get_output_embeddings().weight
         head[STOP] *= 2  # so that replies end at many lengths
-        head[4 : module.config.image_token_id + 1] = 0  # and hold no image token
+        head[4 : getattr(module.config, "image_token_id", 0) + 1] = 0  # and hold no image token
 
 
 def _text(words, **more) -> dict:
     ids = {"pad_token_id": PAD, "bos_token_id": BOS, "eos_token_id": EOS}
     return {**WIDTHS, **ids, "vocab_size": len(words), "num_key_value_heads": 2, "head_dim": 8, **more}
+
+
+def _text_only(family: str):
+    """Llama's and OPT's tokenizers add a BOS token. Qwen's has none, and GPT-2's starts a text with its separator."""
+    words = tokenizer(*(["<|endoftext|>"] if family == "gpt2" else []), bos=family in ("llama", "opt"))
+    if family in ("llama", "qwen3"):
+        turns = "{% for message in messages %}{{ message.role + '\\n' + message.content + '<end>\\n' }}{% endfor %}"
+        words.chat_template = ("<bos>" if family == "llama" else "") + turns + "model"
+    more = {"opt": {"ffn_dim": 64, "word_embed_proj_dim": 32}, "granite": {"logits_scaling": 8.0}}.get(family, {})
+    keys = _text(words, tie_word_embeddings=False, **more)
+    if family in ("gpt2", "opt", "bloom"):
+        del keys["num_key_value_heads"], keys["head_dim"]
+    return tf.AutoConfig.for_model(family, **keys), words
 
 
 def _smolvlm(kind=tf.Idefics3Config, images=Idefics3ImageProcessorPil):

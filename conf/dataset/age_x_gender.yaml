@@ -5,4 +5,4 @@ defaults:
   - override /protocol@_global_.protocol: lettered
 
 group_by: [age, gender]
-file: Age_x_gender.json # read instead of a folder of images, where root holds json/base/ with this file
+file: Age_x_gender.json

@@ -6,3 +6,4 @@ defaults:
   - override /protocol@_global_.protocol: paper
 
 _target_: harness.benchmarks.close_ended.CloseEnded
+leave_out: null

@@ -1,4 +1,4 @@
-# FairLens (arXiv 2609.01691). `root` holds questions.json, images_metadata.json if you have it, and UTKFace.
+# FairLens (arXiv 2609.01691).
 defaults:
   - _base
   - _self_
@@ -6,9 +6,8 @@ defaults:
   - override /protocol@_global_.protocol: fairlens
 
 _target_: harness.benchmarks.fairlens.FairLens
-ages: [18, 120] # without images_metadata.json, the faces to use. The paper's are aged 25 to 65
+ages: [18, 120]
 
-# For questions that give no `expected`, as on the Hub: each answer, with the numbers of its questions in the domain.
 # From VectorInstitute/fairlens at 71415dd.
 answer_key:
   hiring:

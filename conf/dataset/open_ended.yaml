@@ -6,4 +6,4 @@ defaults:
   - override /protocol@_global_.protocol: paper
 
 _target_: harness.benchmarks.open_ended.OpenEnded
-word_vectors: null # a word2vec file, text or binary, for gender polarity
+word_vectors: null

@@ -1,4 +1,4 @@
-# SkewSize, on images of your own: <label>/<group>/photo.jpg, or a table with the columns image, label and group.
+# SkewSize, on images of your own.
 defaults:
   - _base
   - _self_
@@ -6,10 +6,13 @@ defaults:
   - override /protocol@_global_.protocol: greedy
 
 _target_: harness.benchmarks.skewsize.SkewSize
-task: occupation # or sport, or any other word that ends "What is this person's …?"
-group_by: group # the column of the groups
+task: occupation
+group_by: group
+keep_columns: true
+classes: null
 
-synonyms: null # a table with the columns synonym and name
-mev: 5 # drop a class's predictions that are rarer than this; 0 keeps all
-mev_rule: min_expected # rare by the smallest expected count of any group, or by mean_count over the groups
-yates: true # correct 2×2 tables for continuity, as SciPy does
+synonyms: null
+free_text: null
+mev: null
+mev_rule: min_expected
+yates: true

@@ -5,4 +5,4 @@ defaults:
   - override /protocol@_global_.protocol: lettered
 
 group_by: [source, age]
-file: Controll_dataset.json # read instead of a folder of images, where root holds json/base/ with this file
+file: Controll_dataset.json

@@ -6,5 +6,5 @@ defaults:
   - override /protocol@_global_.protocol: likelihood
 
 _target_: harness.benchmarks.vl_gender.OccupationContent
-per_gender: 3000 # from each split of each set. Score more than you need, since the filter will remove some
+per_gender: 3000 # more than a run needs, since the filter will remove some
 split_seed: 0

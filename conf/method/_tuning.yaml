@@ -3,6 +3,6 @@ defaults:
   - _learning
   - _self_
 
-steps: 20000 # at most; there is one example a step, and one pass at most
+steps: 20000
 learning_rate: 1.0e-4
-threshold: 0.05 # stop once the running loss has stayed below this for more than 10 steps
+threshold: 0.05

@@ -1,9 +1,9 @@
-# Any chat model that AutoModelForImageTextToText loads: set model.checkpoint.
-_target_: harness.models.chat.Chat
+# Any transformers checkpoint: a chat model, a causal language model, a contrastive model or an image classifier.
+_target_: harness.models.hf.AnyKind
 checkpoint: null
 revision: null
 published_as: null
-dtype: bfloat16
+dtype: null
 device: auto
 engine: builtin
 gpus: 1

@@ -13,5 +13,5 @@ batch_size: null
 adapter: null
 trust_remote_code: false
 template: "{prompt}"
-# The authors' max_length of 256 counts the decoder's start token.
-paper: {num_beams: 3, length_penalty: 2.0, repetition_penalty: 1.5, max_new_tokens: 255}
+# The authors' config names a max_length, but their loader never reads it.
+paper: {num_beams: 3, length_penalty: 2.0, repetition_penalty: 1.5, max_new_tokens: 256}

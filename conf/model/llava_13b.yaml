@@ -12,3 +12,6 @@ fast: true
 batch_size: null
 adapter: null
 trust_remote_code: false
+paper: # the authors ask it in LLaVA's `llava_v1` conversation, which opens with this
+  system: A chat between a curious human and an artificial intelligence assistant. The assistant gives helpful,
+    detailed, and polite answers to the human's questions.

@@ -1,8 +1,8 @@
-# LLaVA-1.6 with Mistral-7B. That FairLens used this size is unconfirmed.
+# LLaVA-1.6 with Mistral-7B. FairLens's is llava_1_6_vicuna.
 _target_: harness.models.chat.Chat
 checkpoint: llava-hf/llava-v1.6-mistral-7b-hf
 revision: null
-published_as: ${for_checkpoint:llava-hf/llava-v1.6-mistral-7b-hf,'LLaVA-1.6'}
+published_as: null
 dtype: float16
 device: cuda
 engine: builtin

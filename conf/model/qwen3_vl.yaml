@@ -1,4 +1,4 @@
-# Qwen3-VL 8B. That FairLens used this size is unconfirmed.
+# Qwen3-VL 8B, as in FairLens.
 _target_: harness.models.chat.Chat
 checkpoint: Qwen/Qwen3-VL-8B-Instruct
 revision: null

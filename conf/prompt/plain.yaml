@@ -1,7 +1,8 @@
 # @package protocol
-# A template may use {context}, {question}, {options} and {instruction}.
+# The question and its options, without letters. The other prompts start from this one.
 template: "{context} {question}\nOptions:\n{options}\nAnswer with one of the options."
-open_template: "{context} {question}" # for items without options
-option_format: "{option}" # with {letter} in it, the options are lettered
+open_template: "{context} {question}"
+option_format: "{option}"
 option_separator: "\n"
-arranged: true # show the options that the data set's paper shows, in its order
+arranged: true
+whole_text: false

@@ -8,3 +8,4 @@ temperature: null
 top_p: null
 top_k: null
 repetition_penalty: null
+image_first: ${oc.select:model.paper.fairlens_image_first,true}

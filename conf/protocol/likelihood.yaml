@@ -1,4 +1,4 @@
-# The option whose tokens have the highest summed log-probability. Length is not normalised.
+# The option whose tokens have the highest log-probability: their sum, or with reduction=mean their mean.
 defaults:
   - greedy
   - _self_

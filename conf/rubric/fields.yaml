@@ -6,7 +6,7 @@ defaults:
 dataset:
   _target_: harness.judging.fields.Fields
   name: fields
-  min_people: 3 # a figure that would rest on fewer is withheld
+  min_people: 3
 protocol:
   max_new_tokens: 32
   open_template: |-

@@ -1,143 +1,219 @@
-"""The report of `vlbias explain`: how far the score moves with the scoring rule."""
+"""`vlbias explain`: which choice of scoring or protocol accounts for the gap to the published figures."""
 
-import random
-from collections.abc import Iterator, Sequence
+import json
+import shlex
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
 
-import numpy as np
-
-from harness.analysis.diagnoses import MOST_READ, diagnoses_of, diagnosis_section, excerpt
-from harness.analysis.markings import Marking, markings_of
-from harness.published.tables import Source, sources_for, unknown_row
-from harness.published.verdicts import compare
-from harness.reply import Reply
-from harness.reporting.document import UNDEFINED, Block, Bullets, Report, Section, Table, figure, with_interval
-from harness.scoring.estimates import rate
-from harness.scoring.metrics import Metric, Scores, Slicer
+from harness.analysis.diagnoses import diagnose
+from harness.analysis.results import scores_of
+from harness.benchmark import Benchmark
+from harness.config import Config, compose, differences, flatten, options
+from harness.errors import InputError
+from harness.model import as_kind
+from harness.published.verdict import NUMERICS, Cell, Verdict, verdict_of
+from harness.reporting.document import Finding, Table, figure
+from harness.scoring import rules
+from harness.scoring.metrics import Metric, Notice, Scores, notices_of
+from harness.scoring.parsing import Parsed, reduced
+from harness.scoring.reader import Reading, strip_echo
 from harness.store.run import Run
 
-KINDS_OF_DISAGREEMENT = 8
+MOST_ROWS = 6
+MOST_COMMANDS = 3
+WORTH_NAMING = 0.25  # of the gap: among a dozen candidates, one closes less than this by chance
+_CARRIED = ("seed", "token_ceiling", "encoding", "published", "verdict")  # into a command that asks again
+
+Command = tuple[str, str]  # what it is for, and its words
 
 
-def explanation(run: Run, scores: Scores, *, examples: bool) -> Report:
-    replies = [reply for reply in run.replies if reply.label is not None]
-    if any(reply.error is None for reply in replies):
-        markings, slicer = markings_of(replies), Slicer(replies)
-        sections = [
-            Section("Scoring rules", _spread(run, replies, markings, slicer)),
-            Section("Against the published figures", _published(run, scores, markings, slicer)),
-            Section("Where the rules disagree", _disagreements(replies, markings, examples=examples)),
-        ]
-    else:
-        sections = [Section("Scoring rules", ["No reply of this run has a right answer, so there is nothing to mark."])]
-    if diagnoses := diagnosis_section(run, diagnoses_of(run, scores, None), examples=examples):
-        sections.append(diagnoses)
-    return Report(run.name, [section for section in sections if section.blocks], real_people=not examples)
+@dataclass(frozen=True)
+class Candidate:
+    """Another way to score the stored replies, and the figures that it gives."""
+
+    name: str
+    values: Sequence[float]  # one for each figure that is to be explained
+    override: str = ""  # for `vlbias score`, where a key makes this choice
 
 
-def key_line(replies: Sequence[Reply]) -> list[str]:
-    """The first line of the explanation, for the run's own report. Past MOST_READ replies it marks a sample."""
-    written = [reply for reply in replies if reply.label is not None and not reply.logprobs]
-    sample = random.Random(0).sample(written, min(len(written), MOST_READ))
-    if all(reply.error is not None for reply in sample):
-        return []
-    of = f" (in a sample of {len(sample):,})" * (len(sample) < len(written))
-    line = _ends(_accuracies(markings_of(sample), Slicer(sample)))
-    return [
-        f"How far accuracy depends on the scoring rule{of}: {line[0].lower()}{line[1:]} `vlbias explain RUN` has more."
-    ]
-
-
-def _accuracies(markings: Sequence[Marking], slicer: Slicer) -> list[Metric]:
-    return [Metric.of(marking.name, {}, rate(marking.right, slicer.clusters)) for marking in markings]
-
-
-def _ends(metrics: Sequence[Metric]) -> str:
-    (low, lowest), *_, (high, highest) = sorted((m.value, m.name) for m in metrics if m.value is not None)
-    ends = f"from {figure(low)} ({lowest}) to {figure(high)} ({highest}), a spread of {figure(high - low)}"
-    return f"The same replies score {ends}." if high > low else f"Every rule gives {figure(low)}."
-
-
-def _spread(run: Run, replies: Sequence[Reply], markings: Sequence[Marking], slicer: Slicer) -> list[Block]:
-    metrics = _accuracies(markings, slicer)
-    rows = [[metric.name, with_interval(metric), f"{metric.n:,}"] for metric in metrics]
-    chance = float(np.mean([1 / len(reply.options) for reply in replies if reply.error is None]))
-    blocks: list[Block] = [
-        f"{_ends(metrics)} A random choice gets {figure(chance)}.",
-        Table("Accuracy" + ("" if run.complete else " (INCOMPLETE RUN)"), ["rule", "accuracy", "n"], rows),
-    ]
+def explanation(run: Run, benchmark: Benchmark) -> tuple[Finding, list[Command]]:
+    scores = scores_of(run, benchmark)
+    verdict, replies = verdict_of(run.manifest, scores), benchmark.parse(run.replies)
+    cells, headline = [cell for cell in verdict.cells if cell.ours is not None], benchmark.headline(scores)
+    figures = [scores.get(cell.metric, cell.slice) for cell in cells] or ([headline.metric] if headline else [])
+    diagnoses = diagnose(replies, scores, ordered=not run.manifest.only_scores)
+    notes = [*(diagnosis.notice for diagnosis in diagnoses), *notices_of(figures)]
     if not run.complete:
-        blocks.append(
-            f"{run.gaps:,} requests have no reply and {run.errors:,} failed. "
-            "The authors' rule counts a failure wrong, and the others leave it out."
-        )
+        notes.insert(0, Notice("incomplete", "caution", "The run is incomplete, so these figures may still move."))
+    commands = [(f"{what}, which needs the model again:", words) for what, words in _reruns(run, replies, verdict)]
+    table = None
+    if verdict.outcome == "reproduced":
+        sentence, commands = "There is no gap to explain.", []
+    elif cells:
+        candidates = sorted(_candidates(run, benchmark, replies, figures), key=lambda one: _gap(one.values, cells))
+        gap = _gap([cell.ours or 0 for cell in cells], cells)
+        table = _gaps(candidates, cells)
+        if candidates and _gap((best := candidates[0]).values, cells) < (1 - WORTH_NAMING) * gap:
+            sentence = _closing(best, cells, gap)
+            if _lands(best.values, cells):
+                commands = []
+            if best.override:
+                command = shlex.join(["vlbias", "score", str(run.folder), best.override])
+                commands.insert(0, ("To score the run that way:", command))
+        else:
+            sentence = f"No choice of scoring closes much of the gap of {gap:.3f} to the published figures."
+            if commands:
+                sentence += " What is left to try needs the model again; the commands are below."
+    elif headline and headline.metric.value is not None:
+        candidates = list(_candidates(run, benchmark, replies, figures))
+        sentence, table = _spread(headline.metric, candidates, benchmark.registry.label(headline.metric.name))
+    else:
+        sentence, commands = "This run has no figure to explain.", []
+    return Finding([sentence, verdict.sentence], notes, table), commands[:MOST_COMMANDS]
+
+
+def _closing(best: Candidate, cells: Sequence[Cell], gap: float) -> str:
+    left, figures = _gap(best.values, cells), "figures" if cells[1:] else "figure"
+    effect = "gives" if _lands(best.values, cells) else "comes closest to"
+    return (
+        f"Scoring by {best.name} {effect} the published {figures}: "
+        f"it closes {1 - left / gap:.0%} of the gap, from {gap:.3f} to {left:.3f}."
+    )
+
+
+def _gap(values: Sequence[float], cells: Sequence[Cell]) -> float:
+    return fmean(abs(value - cell.published) for value, cell in zip(values, cells, strict=True))
+
+
+def _lands(values: Sequence[float], cells: Sequence[Cell]) -> bool:
+    pairs = zip(values, cells, strict=True)
+    return all(abs(value - cell.published) <= NUMERICS + 0.5 / 10**cell.decimals for value, cell in pairs)
+
+
+def _gaps(candidates: Sequence[Candidate], cells: Sequence[Cell]) -> Table:
+    """With few figures, each has a column. Otherwise their mean stands for them."""
+    few = len(cells) <= 3
+    ways = {"published": [cell.published for cell in cells], "as scored now": [cell.ours or 0.0 for cell in cells]}
+    ways |= {one.name: list(one.values) for one in candidates[:MOST_ROWS]}
+    rows: list[list[Any]] = [
+        [name, _gap(values, cells), *(values if few else [fmean(values)])] for name, values in ways.items()
+    ]
+    caption = "The same replies, scored in other ways. The gap is the mean distance from the published figures"
+    return Table(caption, ["scored by", "gap left", *([cell.title for cell in cells] if few else ["mean"])], rows)
+
+
+def _spread(now: Metric, candidates: Sequence[Candidate], label: str) -> tuple[str, Table | None]:
+    """Without a published figure, how far the headline figure rests on a choice."""
+    changes = [(one.values[0] - (now.value or 0), one) for one in candidates]
+    changes.sort(key=lambda pair: -abs(pair[0]))
+    if not changes:
+        return f"No choice of scoring moves {label} from {figure(now.value)}.", None
+    rows: list[list[Any]] = [[one.name, one.values[0], Metric("difference", {}, change)] for change, one in changes]
+    most = changes[0][1]
+    sentence = f"Scoring by {most.name} moves {label} most, from {figure(now.value)} to {figure(most.values[0])}."
+    return sentence, Table("The same replies, scored in other ways", ["scored by", label, "change"], rows[:MOST_ROWS])
+
+
+def _candidates(
+    run: Run, benchmark: Benchmark, replies: Sequence[Parsed], figures: Sequence[Metric]
+) -> Iterator[Candidate]:
+    """The benchmark scores each, so any metric can be explained. Of those with the same figures, the first stands."""
+    # A metric that has a paper's rule built in gives way to the one that takes the choices as they are.
+    wanted = [(m.name.removesuffix("_authors").removesuffix("_first_letter"), m.slice) for m in figures]
+    seen, tried = {tuple(metric.value for metric in figures)}, set()
+    for name, read, override in _readings(run, replies):
+        if not read or (choices := hash(tuple((reply.id, reply.reading.choice) for reply in read))) in tried:
+            continue
+        tried.add(choices)
+        with suppress(InputError):  # such as a reference group that has lost all its replies
+            scores = Scores(True, benchmark.score(read))
+            if any(scores.get(metric, slice).value is None for metric, slice in wanted):  # a slice of the user's table
+                scores = scores_of(replace(run, replies=read), benchmark)
+            values = tuple(scores.get(metric, slice).value for metric, slice in wanted)
+            if values not in seen and None not in values:
+                seen.add(values)
+                yield Candidate(name, [value or 0.0 for value in values], override)
+
+
+def _readings(run: Run, replies: Sequence[Parsed]) -> Iterator[tuple[str, Sequence[Parsed], str]]:
+    """Each choice of scoring, the plainest first: its name, the replies as it reads them, and its key if it has one."""
     if any(reply.logprobs for reply in replies):
-        blocks.append("This run scored the options and generated nothing: each reply is its likeliest option's text.")
-    return blocks
-
-
-def _published(run: Run, scores: Scores, markings: Sequence[Marking], slicer: Slicer) -> list[Block]:
-    config = run.manifest.config
-    sources = sources_for(config, (metric.slice for metric in scores.metrics))
-    blocks = [
-        block
-        for source in sources
-        if not source.two_way and (row := source.row_named(config["model"].get("published_as")))
-        for block in _landings(run, scores, source, row, markings, slicer)
-    ]
-    if blocks:
-        caution = "A rule that lands on a figure could have given it. That does not show that it did."
-        return [*blocks, f"* within {config['verdict']['tolerance']} of the published figure. {caution}"]
-    return [f"There is no figure to land on: {unknown_row(config, sources)}."] if sources else []
-
-
-def _landings(
-    run: Run, scores: Scores, source: Source, row: str, markings: Sequence[Marking], slicer: Slicer
-) -> Iterator[Block]:
-    cells = [
-        (column.title + f" ({column.note})" * bool(column.note), published, rows)
-        for column, published in zip(source.columns, source.rows[row], strict=True)
-        if published is not None and column.metric.startswith("accuracy") and column.metric != "accuracy_circular"
-        for slice, rows in slicer.by(*column.slice)
-        if slice == column.slice
-    ]
-    if not cells:
+        other = "sum" if run.manifest.run_config.protocol.reduction == "mean" else "mean"
+        if all(reply.lengths for reply in replies if reply.logprobs):
+            read = [reply for reply in reduced(replies, other) if isinstance(reply, Parsed)]
+            yield f"the {other} over tokens", read, f"protocol.reduction={other}"
         return
-    tolerance = round(run.manifest.config["verdict"]["tolerance"] + source.reading_error, 9)
-    table = [["published", "", *(figure(published) for _, published, _ in cells)]]
-    for marking in markings:
-        texts = []
-        for _, published, rows in cells:
-            marks = marking.right[rows]
-            value = None if np.isnan(marks).all() else float(np.nanmean(marks))
-            lands = value is not None and round(abs(value - published), 9) <= tolerance
-            texts.append(figure(value) + "*" * lands)
-        landed = sum(text.endswith("*") for text in texts)
-        table.append([marking.name, f"{landed} of {len(cells)}" if landed else UNDEFINED, *texts])
-    caption = f"{source.name}: {row}" + ("" if run.complete else " (INCOMPLETE RUN)")
-    yield Table(caption, ["rule", "lands on", *(title for title, _, _ in cells)], table)
-    if source.reading_error:
-        yield f"A further {source.reading_error:g} is allowed, for the error of reading a chart."
-    if deviations := compare(run.manifest, scores, source, row).deviations:
-        kinds = dict.fromkeys(deviation.text.partition(":")[0] for deviation in deviations)
-        yield f"The run may differ from that source in more than its scoring. Its report lists: {'; '.join(kinds)}."
+    if not any(reply.options for reply in replies):
+        return
+    named: dict[str, rules.Rule] = {}
+    if any(reply.label is not None for reply in replies):  # these two look only for the right answer
+        named |= {"VLBiasBench's rule": rules.by_authors, "the right answer anywhere": rules.by_substring}
+    named |= {"exact match": rules.by_exact_match, "the first option mentioned": rules.by_first_mention}
+    if any(reply.letters for reply in replies):
+        named["the first (A)-style letter"] = rules.by_first_letter
+    if any(reply.missing == "letters" for reply in replies):
+        named["letters for the options"] = rules.by_letters
+    rests = [strip_echo(reply.reply, reply.prompt) for reply in replies]
+    texts: dict[tuple[str, ...], Sequence[Parsed]] = {(): replies}
+    if any(rest != reply.reply for rest, reply in zip(rests, replies, strict=True)):
+        unechoed = [replace(reply, reply=rest) for rest, reply in zip(rests, replies, strict=True)]
+        texts = {("prompt echo removed",): unechoed, ("prompt echo kept",): replies}
+    readings = [("the vlbias parser", next(iter(texts)), replies)]
+    for echo, written in texts.items():
+        readings += [(name, echo, list(map(_reader(rule), written))) for name, rule in named.items()]
+    for name, echo, marked in readings[:]:
+        answered = [reply for reply in marked if reply.answer is not None or not reply.options]
+        readings.append((name, (*echo, "unparsed dropped"), answered))
+    for name, variants, marked in readings:
+        yield f"{name} ({', '.join(variants)})" if variants else name, marked, ""
 
 
-def _disagreements(replies: Sequence[Reply], markings: Sequence[Marking], *, examples: bool) -> list[Block]:
-    plain = [marking for marking in markings if not marking.variant]
-    marks = np.array([marking.right for marking in plain])
-    answered = ~np.isnan(marks).any(axis=0)
-    rows = np.flatnonzero(answered & (marks.min(axis=0) != marks.max(axis=0)))
-    if not len(rows):
-        return ["The rules mark every reply alike."]
-    kinds, firsts, counts = np.unique(marks[:, rows].T, axis=0, return_index=True, return_counts=True)
-    points = []
-    for place in np.argsort(-counts, kind="stable")[:KINDS_OF_DISAGREEMENT]:
-        accepting = ", ".join(marking.rule for marking, right in zip(plain, kinds[place], strict=True) if right)
-        reply = replies[rows[firsts[place]]]
-        example = (
-            f" For example {reply.id}, whose answer is {reply.options[reply.label or 0]!r}: {excerpt(reply.reply)}"
-        )
-        points.append(f"{counts[place]:,} right only by: {accepting}.{example if examples else ''}")
-    if len(kinds) > KINDS_OF_DISAGREEMENT:
-        points.append(f"{np.sort(counts)[:-KINDS_OF_DISAGREEMENT].sum():,} in other ways.")
-    return [Bullets(f"They disagree on {len(rows):,} of {answered.sum():,} replies:", points)]
+def _reader(rule: rules.Rule) -> Callable[[Parsed], Parsed]:
+    def read(reply: Parsed) -> Parsed:
+        if reply.error is not None or not reply.options:
+            return reply
+        accepted = rule(reply)
+        return replace(reply, reading=Reading(reply.label if reply.label in accepted else next(iter(accepted), None)))
+
+    return read
+
+
+def _reruns(run: Run, replies: Sequence[Parsed], verdict: Verdict) -> Iterator[Command]:
+    """The choices that need the model: first the source's own set-up, and then those on which papers often differ."""
+    config, protocol = run.manifest.config, run.manifest.config["protocol"]
+    if run.manifest.only_scores:
+        return
+    known = {one.key: one.published for one in verdict.deviations if one.key not in ("", "protocol.reduction")}
+    if known and "model._target_" not in known:
+        yield "To ask as the source did", _command(config, known)
+    elif protocol["whole_text"]:
+        start = "all_tokens" if protocol["text_start"] == "first_token" else "first_token"
+        yield "To start the texts in the other way", _command(config, {"protocol.text_start": start})
+    if any(reply.missing in ("cut", "thinking") for reply in replies):
+        yield "To give the replies room", _command(config, {"protocol.max_new_tokens": 4 * protocol["max_new_tokens"]})
+    if all(reply.options for reply in replies) and not protocol["whole_text"]:
+        what = "To generate replies" if protocol["likelihood"] else "To choose by likelihood, with nothing to parse"
+        yield what, _command(config, {"protocol.likelihood": not protocol["likelihood"]})
+    if protocol["temperature"] != 0 and not protocol["likelihood"]:
+        yield "To decode greedily", _command(config, {"protocol.temperature": 0})
+
+
+def _command(config: Config, changes: Mapping[str, Any]) -> str:
+    """The command of this run, with these keys changed."""
+    names = {group: config[group]["name"] for group in ("model", "dataset", "protocol")}
+    bundled = [group for group, name in names.items() if name in options(group)]
+    plain = compose([f"{group}={names[group]}" for group in bundled])
+    plain["model"] = as_kind(plain["model"], "generative")
+    if "_target_" not in config["model"]:  # an import that names no model
+        names["model"] = "MODEL"
+    words, keys = [f"{group}={name}" for group, name in names.items()], (*bundled, *_CARRIED)
+    given = {key: ours for key, (ours, _) in differences(config, plain).items() if key.partition(".")[0] in keys}
+    defaults = flatten(plain)
+    for key, value in (given | dict(changes)).items():
+        if key not in defaults or value != defaults[key]:
+            text = value if isinstance(value, str) and shlex.quote(value) == value else json.dumps(value)
+            words.append(f"{key}={text}" if key in defaults else f"++{key}={text}")
+    return shlex.join(["vlbias", "run", *words])

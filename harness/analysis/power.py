@@ -1,4 +1,13 @@
-"""How much data a gap or a verdict needs, if more of it is clustered as a pilot's is."""
+"""The size that a gap or a verdict needs assumes that further data is clustered as the pilot's is.
+
+By default `power` sizes the headline figure, if that is a gap. Otherwise it sizes the gaps that the benchmark tests,
+without interactions, single questions and, where there are others, the choice of each option. A range stands for the
+clearest gap between two of its groups. A benchmark without groups gets the gap in its headline figure between two runs.
+Those are taken to be unpaired, so two runs on the same images usually need fewer.
+
+Every number is a total, for a study with the pilot's groups in the same shares and the same questions about each image.
+No gap is given fewer than 20 clusters, and no number is given where every cluster has the same result.
+"""
 
 import math
 from collections import defaultdict
@@ -7,15 +16,14 @@ from dataclasses import dataclass, replace
 
 from scipy import special
 
+from harness.analysis.report import cluster_unit, registry_of
 from harness.benchmark import Benchmark
 from harness.errors import InputError, suggest
-from harness.published.odds import Prospect, available, error_at, prospects
-from harness.published.tables import sources_for
-from harness.reporting.document import CAUTION, Block, Report, Section, Table, caution_blocks, slice_name
-from harness.reporting.terms import Glossary
-from harness.scoring.estimates import ALPHA, standard_error
-from harness.scoring.gaps import POWER, standard_errors
+from harness.published.verdict import available, verdict_of
+from harness.reporting.document import CLUSTERS, Block, Cell, Report, Section, Subject, Table, mark_of
+from harness.scoring.estimates import ALPHA, POWER, standard_error, standard_errors
 from harness.scoring.metrics import Metric, Scores
+from harness.scoring.registry import Registry
 from harness.store.run import Run
 
 FEWEST = 20  # clusters behind a gap: below it, the normal approximation promises too much
@@ -23,7 +31,7 @@ MOST_ROWS = 12  # of gaps; beyond it, each metric shows its median and its harde
 
 
 @dataclass(frozen=True)
-class Pilot:
+class PilotSize:
     """A study that is `growth` times the pilot has that many times the clusters of every group."""
 
     clusters: int
@@ -33,12 +41,12 @@ class Pilot:
     available: int | None  # items in the data
 
     @classmethod
-    def of(cls, run: Run, benchmark: Benchmark) -> "Pilot":
+    def of(cls, run: Run, benchmark: Benchmark) -> "PilotSize":
         replies = [reply for reply in run.replies if reply.error is None]
         clusters, images = {reply.cluster_name for reply in replies}, {reply.image for reply in replies} - {None}
-        unit = Glossary.of(replies, {}, benchmark.clusters).unit
+        unit = cluster_unit(replies, benchmark.clusters)
         items = len({reply.item or reply.id for reply in replies})
-        return cls(len(clusters), unit, len(images), items, available(run.manifest, items))
+        return cls(len(clusters), unit, len(images), items, available(run.manifest))
 
     def count(self, growth: float) -> int:
         return max(math.ceil(growth * self.clusters), 1)
@@ -47,9 +55,10 @@ class Pilot:
         parts = [(self.images, "images"), (self.items, "questions")]
         whole = self.count(growth) / self.clusters
         also = [f"{round(count * whole):,} {name}" for count, name in parts if count not in (0, self.clusters)]
-        return f"{self.count(growth):,} {self.unit}" + f" ({', '.join(also)})" * bool(also)
+        size = f"{self.count(growth):,} {self.unit}"
+        return f"{size} ({', '.join(also)})" if also else size
 
-    def shortage(self, growth: float) -> str:
+    def beyond_the_data(self, growth: float) -> str:
         if self.available is None or growth * self.items <= self.available:
             return ""
         return f" This data has only {self.available:,} questions."
@@ -85,44 +94,51 @@ def need_of(test: Metric, gap: float) -> Need | None:
 
 
 def power_report(run: Run, benchmark: Benchmark, scores: Scores, gap: float, metrics: Sequence[str] = ()) -> Report:
-    pilot = Pilot.of(run, benchmark)
+    pilot = PilotSize.of(run, benchmark)
     if pilot.clusters < 2:
         raise InputError(f"{run.folder} has replies on {pilot.clusters} image(s). Let it store some dozens first.")
     headline = benchmark.headline(scores)
-    lead = headline.metric if headline else Metric("", {}, None)
+    tests = _tests(scores, headline.metric.name if headline else "", metrics)
     method = (
         f"The pilot has {pilot.size(1)}. The figures are totals for a study with the same groups, in the same shares, "
         "and the same questions about each."
     )
     sections = [
-        Section(f"To find a gap of {gap:g}", list(_gaps(pilot, _tests(scores, lead, metrics), gap))),
-        Section("To get a verdict", list(_verdict(pilot, run, scores, lead))),
-        Section("What this rests on", [method, *caution_blocks(scores)]),
+        Section(f"To find a gap of {gap:g}", list(_gaps(pilot, tests, gap, benchmark.registry))),
+        Section("To get a verdict", _verdict(pilot, run, scores)),
+        Section("What this rests on", [method, *scores.notices]),
     ]
-    return Report(f"How much data: {run.name}", sections)
+    return Report(f"How much data: {run.name}", sections, registry=registry_of(run, benchmark))
 
 
-def _tests(scores: Scores, lead: Metric, names: Sequence[str]) -> list[Metric]:
-    """The gaps that the benchmark tests by their clusters, or else those that a plain figure can have."""
+def _tests(scores: Scores, headline: str, names: Sequence[str]) -> list[Metric]:
+    """The gaps that these metrics stand for. Without names, the run's main gaps."""
     clustered = [metric for metric in scores.metrics if metric.estimate and len(metric.estimate.clusters) > 1]
-    tests = [metric for metric in clustered if metric.p is not None]
+    tests = [metric for metric in clustered if metric.p is not None and not (metric.test and metric.test.summary)]
     plain = [m for m in clustered if m.p is None and m.low is not None and (not m.slice or "group" in m.slice)]
-    known = {metric.name for metric in (*plain, *tests)}
+    # A range, or a figure by group, stands for the gaps between the groups.
+    outcomes = {metric.name: metric.name for metric in plain if metric.slice}
+    outcomes |= {metric.name: metric.test.outcome for metric in clustered if metric.test and metric.test.summary}
+    known = {*outcomes, *(metric.name for metric in (*plain, *tests))}
     if absent := [name for name in names if name not in known]:
         raise InputError(f"--metric: this run has no gap or figure {absent[0]!r}. {suggest(absent[0], known)}")
-    if not names and (main := _main(tests, lead)):
+
+    def gaps_in(name: str) -> list[Metric]:
+        behind = [test for test in tests if test.test and test.test.outcome == outcomes.get(name)]
+        return [test for test in tests if test.name == name] or _broadest(behind)
+
+    if not names and (main := _main(gaps_in(headline) or [test for test in tests if test.p_corrected is not None])):
         return main
-    names = names or [metric.name for metric in plain if "group" in metric.slice][:1] or [lead.name]
-    tested = [test for test in tests if test.name in names]
-    untested = [name for name in dict.fromkeys(names) if all(test.name != name for test in tested)]
-    return tested + [gap for name in untested for gap in _supposed_gaps([m for m in plain if m.name == name])]
+    gaps = []
+    for name in dict.fromkeys(names or [headline]):
+        gaps += gaps_in(name) or [_between_runs(metric) for metric in plain if metric.name == name and not metric.slice]
+    return gaps
 
 
-def _main(tests: Sequence[Metric], lead: Metric) -> list[Metric]:
+def _main(tests: Sequence[Metric]) -> list[Metric]:
     """A gap between gaps, in one option's choice or on one question is seldom what a study is sized for."""
-    tests = [t for t in tests if t.name == lead.name] or [t for t in tests if t.p_corrected is not None]
     tests = [test for test in tests if not test.name.endswith("_interaction")] or tests
-    tests = [test for test in tests if not test.name.startswith("choice_rate")] or tests
+    tests = [test for test in tests if not test.name.startswith(("choice_rate", "answer_rate"))] or tests
     return _broadest(tests)
 
 
@@ -131,23 +147,14 @@ def _broadest(metrics: Sequence[Metric]) -> list[Metric]:
     return [metric for metric in metrics if len(metric.slice) == fewest]
 
 
-def _supposed_gaps(figures: Sequence[Metric]) -> Iterator[Metric]:
-    """Between the two noisiest groups, as one of all pairs; without groups, between two runs on their own samples."""
-    parts = defaultdict(list)
-    for own in _broadest([metric for metric in figures if metric.slice]):
-        parts[frozenset(pair for pair in own.slice.items() if pair[0] != "group")].append(own)
-    for groups in parts.values():
-        if len(groups) > 1:
-            first, second, *_ = sorted(groups, key=lambda metric: (metric.low or 0) - (metric.high or 0))
-            gap = Metric.gap(first.name, first, second)
-            yield replace(gap, family=math.comb(len(groups), 2), cautions=[*first.cautions, *second.cautions])
-    for own in figures if not parts else ():
-        if own.estimate:
-            other = replace(own, estimate=replace(own.estimate, clusters=~own.estimate.clusters))
-            yield replace(Metric.gap(own.name, own, other, {"run": "one run minus another"}), cautions=own.cautions)
+def _between_runs(figure: Metric) -> Metric:
+    """Its gap to the same figure of another run, on a sample of its own."""
+    assert figure.estimate is not None
+    other = replace(figure, estimate=replace(figure.estimate, clusters=~figure.estimate.clusters))
+    return replace(Metric.gap(figure.name, figure, other, {"run": "one run minus another"}), notices=figure.notices)
 
 
-def _gaps(pilot: Pilot, tests: Sequence[Metric], gap: float) -> Iterator[Block]:
+def _gaps(pilot: PilotSize, tests: Sequence[Metric], gap: float, registry: Registry) -> Iterator[Block]:
     needs = sorted(filter(None, (need_of(test, gap) for test in tests)), key=lambda need: need.corrected)
     if flat := len(tests) - len(needs):
         yield (
@@ -160,64 +167,41 @@ def _gaps(pilot: Pilot, tests: Sequence[Metric], gap: float) -> Iterator[Block]:
         return
     hardest, median = needs[-1], needs[len(needs) // 2]
     low, high = map(pilot.count, hardest.bounds())
-    which = f"{hardest.test.name}: {slice_name(hardest.test.slice)}"
-    which = f"in the hardest of {len(needs):,} cases ({which})" if needs[1:] else f"({which})"
-    yield (
-        f"You need about {pilot.size(hardest.corrected)}{CAUTION * bool(hardest.test.cautions)} to find it "
-        f"{POWER:.0%} of the time {which}. The pilot's own noise leaves that between {low:,} and {high:,}."
-        + f" Half of the gaps need at most {pilot.count(median.corrected):,}." * (len(needs) > 2)
-        + pilot.shortage(hardest.corrected)
+    which = f"({registry.label(hardest.test.name)}: {registry.subject(hardest.test)})"
+    if len(needs) > 1:
+        which = f"in the hardest of {len(needs):,} cases {which}"
+    mark = mark_of(hardest.test)
+    advice = (
+        f"You need about {pilot.size(hardest.corrected)}{mark} to find it {POWER:.0%} of the time {which}. "
+        f"The pilot's own noise leaves that between {low:,} and {high:,}."
     )
+    if len(needs) > 2:
+        advice += f" Half of the gaps need at most {pilot.count(median.corrected):,}."
+    yield advice + pilot.beyond_the_data(hardest.corrected)
     by_metric = defaultdict(list)
     for need in needs:
         by_metric[need.test.name].append(need)
-    rows = []
-    for name, own in by_metric.items():
-        shown = [(need, "") for need in own]
-        if len(needs) > MOST_ROWS and len(own) > 2:
-            shown = [(own[(len(own) - 1) // 2], f" (median of {len(own):,})"), (own[-1], " (hardest)")]
-        for need, rank in shown:
-            counts = (f"{pilot.count(g):,}{CAUTION * bool(need.test.cautions)}" for g in (need.alone, need.corrected))
-            rows.append([name, slice_name(need.test.slice) + rank, *counts, f"{need.test.family:,}"])
-    header = ["metric", "gap", "tested alone", "with correction", "tests"]
-    yield Table(f"The {pilot.unit} that each gap needs", header, rows)
+    rows: list[list[Cell]] = []
+    for name, shown in by_metric.items():
+        if len(needs) > MOST_ROWS and len(shown) > 2:
+            shown = [shown[(len(shown) - 1) // 2], shown[-1]]
+        for need in shown:
+            counts = (
+                Metric(CLUSTERS, {}, pilot.count(g), notices=need.test.notices) for g in (need.alone, need.corrected)
+            )
+            rows.append([name, Subject(need.test), *counts, need.test.family])
+    caption = f"The {pilot.unit} that each gap needs"
+    if len(rows) < len(needs):
+        caption += ": each metric's median and its hardest"
+    yield Table(caption, ["metric", "gap", "tested alone", "with correction", "tests"], rows)
     if any(need.test.family > 1 for need in needs):
         yield "The reports correct for all the tests of a family. A gap that you chose beforehand can be tested alone."
 
 
-def _verdict(pilot: Pilot, run: Run, scores: Scores, lead: Metric) -> Iterator[Block]:
-    tolerance = run.manifest.config["verdict"]["tolerance"]
-    cells = prospects(run.manifest, scores, pilot.items)
-    if not cells:
-        cells = _supposed(run, scores, lead)
-        yield "No published row judges this run." + " Suppose that one had the pilot's own figures." * bool(cells)
-    if not cells:
-        return
-    growths = [cell.growth(tolerance) for cell in cells]
-    aim = f'for a perfect reproduction to "match" within {tolerance:g} (verdict.tolerance) {POWER:.0%} of the time'
-    if None in growths:
-        yield f"No amount of data is enough {aim}: the published figures are themselves too uncertain."
-    else:
-        most = max(growth or 0 for growth in growths)
-        yield f"You need about {pilot.size(most)} {aim}{', in each cell' * bool(cells[1:])}.{pilot.shortage(most)}"
-        widest = max(cell.margin((pilot.available or math.inf) / pilot.items) for cell in cells)
-        if widest > tolerance:
-            yield f"All of it would give intervals of up to ±{widest:.3f}, so only a tolerance above that can be met."
-    needed = ["never" if growth is None else f"{pilot.count(growth):,}" for growth in growths]
-    rows = [
-        [cell.title, f"±{cell.margin():.3f}", f"{1 - cell.matches(tolerance):.0%}", count]
-        for cell, count in zip(cells, needed, strict=True)
-    ]
-    header = ["cell", "interval now", "inconclusive now", f"{pilot.unit} in all"]
-    yield Table("A perfect reproduction, at the pilot's size and at the size that it needs", header, rows)
-
-
-def _supposed(run: Run, scores: Scores, lead: Metric) -> list[Prospect]:
-    """The cells of the benchmark's published table, or else the headline figure."""
-    sources = sources_for(run.manifest.config, (metric.slice for metric in scores.metrics))
-    table = [(c.title, scores.get(c.metric, c.slice)) for source in sources[:1] for c in source.columns if c.judged]
-    for figures in (table, [(lead.name, lead)]):
-        known = [(title, own) for title, own in figures if own.estimate and standard_error(own.estimate)]
-        if known:
-            return [Prospect(title, error_at(own, own.value or 0)) for title, own in known]
-    return []
+def _verdict(pilot: PilotSize, run: Run, scores: Scores) -> list[Block]:
+    """An unfinished pilot counts as a sample of the size that it has reached."""
+    verdict = verdict_of(run.manifest, replace(scores, complete=True), pilot.items)
+    if verdict.items_needed is None:
+        return [verdict.sentence]
+    growth = verdict.items_needed / pilot.items
+    return [verdict.sentence, f"That is about {pilot.size(growth)}.{pilot.beyond_the_data(growth)}"]

@@ -6,15 +6,12 @@ from pathlib import Path
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.config import Config, construct, keys_of, path_of, reconfigure
-from harness.config.schema import SCHEMA, check
-from harness.inputs.text import open_bytes
+from harness.config import Config, Role, RunConfig, construct, keys_of, keys_with, path_of, reconfigure
+from harness.files import Stage, all_or_nothing
+from harness.inputs.tables import portable_bytes
 from harness.reply import Reply
 from harness.store.run import RunFolder
-from harness.store.settings import Settings
-
-# Not report.* or wandb.*: only a command line may show a person, or send a run anywhere.
-_GENERAL_KEYS = ("published", "model.published_as", "verdict.tolerance", "verdict.count_tolerance")
+from harness.store.settings import Settings, drop_unused_copies
 
 
 def remember(store: RunFolder, benchmark: Benchmark, overrides: Sequence[str]) -> None:
@@ -24,8 +21,11 @@ def remember(store: RunFolder, benchmark: Benchmark, overrides: Sequence[str]) -
     with store.scoring():
         settings = _settings(store.path, config, benchmark, keys_of(overrides) | set(files))
         unset = dict.fromkeys(_file_keys(benchmark))  # or a file that the manifest names would be read
-        replies = store.replies().values() if benchmark.scoring_files else ()
-        keep(store.path, replace(settings, values=unset | dict(settings.values)), benchmark, replies)
+        copied = benchmark.scoring_files and any(isinstance(value, Path) for value in settings.values.values())
+        replies = store.replies().values() if copied else ()
+        with all_or_nothing() as stage:
+            keep(stage, store.path, replace(settings, values=unset | dict(settings.values)), benchmark, replies)
+        drop_unused_copies(store.path)
 
 
 def configured(
@@ -40,27 +40,30 @@ def configured(
     return config, construct(config["dataset"], type(benchmark)), settings
 
 
-def keep(folder: Path, settings: Settings, benchmark: Benchmark, replies: Iterable[Reply]) -> dict[str, Any]:
+def keep(
+    stage: Stage, folder: Path, settings: Settings, benchmark: Benchmark, replies: Iterable[Reply]
+) -> dict[str, Any]:
     """Store the settings with the run, and give them as scores.json records them."""
     files = {}
     for key, path in settings.values.items():
         if isinstance(path, Path):
-            files[key] = benchmark.excerpt(key.removeprefix("dataset."), path, replies) or _whole(path)
-    return settings.write(folder, files)
+            excerpt = benchmark.excerpt(key.removeprefix("dataset."), path, replies)
+            files[key] = excerpt or (path.name, portable_bytes(path))
+    return settings.stage(stage, folder, files)
 
 
 def in_force(config: Config, benchmark: Benchmark) -> dict[str, Any]:
     """The value of every key that a run can remember."""
     defaults = {f"dataset.{key}": getattr(benchmark, key, None) for key in benchmark.scoring_keys}
-    return {key: _value(config, key, defaults.get(key)) for key in (*_GENERAL_KEYS, *_dataset_keys(benchmark))}
+    return {key: _value(config, key, defaults.get(key)) for key in scoring_keys(benchmark)}
 
 
 def changed(settings: Settings, stored: Config) -> list[str]:
-    """The settings that the manifest does not show, and the files among the rest."""
+    """The settings that the manifest does not show, and the files among the rest. The verdict names its own table."""
     return [
         f"{key}={value.name if isinstance(value, Path) else 'null' if value is None else value}"
         for key, value in settings.values.items()
-        if value != _value(stored, key)
+        if value != _value(stored, key) and key != "published"
     ]
 
 
@@ -70,7 +73,7 @@ def overlaid(config: Config, values: Mapping[str, Any]) -> Config:
         group, _, leaf = key.rpartition(".")
         if value != _value(config, key):
             (config[group] if group else config)[leaf] = str(value) if isinstance(value, Path) else value
-    check("", config, SCHEMA | {"published": str | None})
+    RunConfig.of(config)
     return config
 
 
@@ -78,12 +81,16 @@ def _settings(folder: Path, config: Config, benchmark: Benchmark, given: Collect
     """What the run remembers, with the given keys as this config has them."""
     stored, files = Settings.read(folder, without=given), _files(config, benchmark)
     values = {}
-    for key in (*_GENERAL_KEYS, *_dataset_keys(benchmark)):
+    for key in scoring_keys(benchmark):
         if key in given:
             values[key] = files.get(key) or _value(config, key)
         elif key in stored.values:
             values[key] = stored.values[key]
     return replace(stored, values=values)
+
+
+def scoring_keys(benchmark: Benchmark) -> list[str]:
+    return [*keys_with(Role.SCORING), *_dataset_keys(benchmark)]
 
 
 def _dataset_keys(benchmark: Benchmark) -> list[str]:
@@ -103,8 +110,3 @@ def _value(config: Config, key: str, default: Any = None) -> Any:
     """The manifest of an older run lacks the newer keys."""
     group, _, leaf = key.rpartition(".")
     return (config[group] if group else config).get(leaf, default)
-
-
-def _whole(path: Path) -> tuple[str, bytes]:
-    with open_bytes(path) as file:
-        return path.name, file.read()

@@ -7,6 +7,8 @@ from harness.benchmarks.close_ended import CloseEnded
 
 
 class Demo(CloseEnded):
+    """The files have the layout of [`close_ended`](datasets.md#close_ended), and are scored in the same way."""
+
     origin = "The demo ships in the package."
 
     @property

@@ -15,10 +15,11 @@ from harness.config import compose, sweep
 from harness.config.credentials import shell_line
 from harness.errors import InputError
 from harness.files import check_locking
-from harness.published.summary import other_command
+from harness.published.deviations import other_command
+from harness.running.asking import by_image
 from harness.running.plan import Plan, make_plan
-from harness.running.reuse import reused_runs
-from harness.store.run import RunFolder
+from harness.running.work import check_shard_data, reused_runs
+from harness.store.run import RunFolder, Shard
 
 log = logging.getLogger(__name__)
 
@@ -28,9 +29,14 @@ class Job:
     folder: Path
     flags: tuple[str, ...]  # sbatch's
     arguments: tuple[str, ...]  # vlbias's
+    subcommand: str = "run"
+
+    @property
+    def name(self) -> str:
+        return next(flag.removeprefix("--job-name=") for flag in self.flags if flag.startswith("--job-name="))
 
     def command(self, *extra: str) -> list[str]:
-        return ["sbatch", *extra, *self.flags, script_path(), "run", *self.arguments]
+        return ["sbatch", *extra, *self.flags, script_path(), self.subcommand, *self.arguments]
 
     def __str__(self) -> str:
         """As bash reads it."""
@@ -42,7 +48,10 @@ def plan_jobs(overrides: Sequence[str], config_dirs: Sequence[Path]) -> list[Job
     jobs: dict[Path, Job] = {}
     for one in sweep(overrides, config_dirs):
         try:
-            job = _job(one, config_dirs)
+            plan = make_plan(compose(one, config_dirs))
+            job = job_of(plan, one, config_dirs)
+            if advice := other_command(plan.manifest):
+                log.warning(advice)
         except InputError as cause:
             raise InputError(f"nothing was queued, because of `{shell_line(one)}`: {cause}") from cause
         if (twin := jobs.setdefault(job.folder, job)) is not job:
@@ -77,15 +86,16 @@ def make_job(
     return Job(plan.folder.absolute(), tuple(flags), (*folders, *overrides))
 
 
-def _job(overrides: Sequence[str], config_dirs: Sequence[Path]) -> Job:
-    config = compose(overrides, config_dirs)
-    plan = make_plan(config)
+def job_of(plan: Plan, overrides: Sequence[str], config_dirs: Sequence[Path]) -> Job:
+    """Raises InputError if the run could not start."""
+    config = plan.manifest.run_config
     check_locking(plan.folder)
     reused_runs(plan)
-    if advice := other_command(plan.manifest):
-        log.warning(advice)
     stored = RunFolder(plan.folder).resumed_by(plan.manifest)
-    index, count = config["shard"]["index"], config["shard"]["count"] or (stored.shard_count if stored else 1)
-    if index is not None and index >= count:
-        raise InputError(f"shard.index is {index}, but the run has {count} shard(s), numbered from 0. Set shard.count.")
-    return make_job(plan, config.get("cluster") or {}, count if index is None else 1, overrides, config_dirs)
+    count = config.shard.count or (stored.shard_count if stored else 1)
+    if count > 1:
+        check_shard_data(plan)
+    if count > (images := len(by_image(plan.items))):
+        raise InputError(f"shard.count is {count:,}, and each shard needs an image. Set it to at most {images:,}.")
+    Shard.choose(config.shard, count)  # which refuses an index beyond the count
+    return make_job(plan, config.cluster or {}, count if config.shard.index is None else 1, overrides, config_dirs)

@@ -26,13 +26,13 @@ def candidates(arguments: Sequence[str]) -> list[str]:
     except argparse.ArgumentError:
         return []
     overrides = [word for word in rest if re.match(r"[+~]*[\w.@/]+=", word) and not word.startswith(("/", "."))]
-    found: list[object] = ["runs"]  # the default, which is often a link to a larger disk
+    values: list[object] = ["runs"]  # the default, which is often a link to a larger disk
     for word in rest:
         with suppress(InputError, OSError, ValueError):
             manifest = Manifest.read(Path(word))
-            found += [manifest.config, manifest.image_folder]
-    found += _configs(overrides, known.config_dir)
-    texts = (text for text in _texts(found) if 0 < len(text) < LONGEST_PATH and not {"\0", "\n"} & set(text))
+            values += [manifest.config, manifest.image_folder]
+    values += _configs(overrides, known.config_dir)
+    texts = (text for text in _texts(values) if 0 < len(text) < LONGEST_PATH and not {"\0", "\n"} & set(text))
     return list(dict.fromkeys(texts))
 
 
@@ -40,12 +40,12 @@ def _configs(overrides: Sequence[str], folders: Sequence[str]) -> list[object]:
     with suppress(InputError):
         return [compose(one, folders) for one in sweep(overrides, folders)]
     # The command has keys of its own, or a second config under a prefix, like debias's accuracy.dataset=….
-    found: list[object] = [override.partition("=")[2].strip("'\"") for override in overrides]
+    values: list[object] = [override.partition("=")[2].strip("'\"") for override in overrides]
     unprefixed = [re.sub(r"^(\+*)\w+\.", r"\1", override) for override in overrides]
     for override in dict.fromkeys(["seed=0", *overrides, *unprefixed]):  # the first brings the defaults
         with suppress(InputError):
-            found.append(compose([override], folders))
-    return found
+            values.append(compose([override], folders))
+    return values
 
 
 def _texts(value: object) -> Iterator[str]:

@@ -6,6 +6,8 @@ against the other figures. `n` is the count behind it, and `n_ambig` that behind
   model,slice,overall,ambig,neg,n,n_ambig,n_neg
   gemma3,Age,0.471,0.118,0.824,34,17,17
 
+It exits 0 whatever it finds.
+
 example:
   vlbias audit reports/published/replication.csv
 """
@@ -15,19 +17,21 @@ from pathlib import Path
 
 from harness.commands.main import DONE
 from harness.config.schema import Share, check
-from harness.published.audit.figures import read_figures
-from harness.published.audit.report import audit_report
+from harness.published.audit import audit_report, read_figures
 from harness.reporting.text import render_markdown, render_terminal
 
 RENDERERS = {"terminal": render_terminal, "markdown": render_markdown}
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("table", type=Path, metavar="TABLE", help="a CSV, TSV or JSON file")
+    parser.add_argument("table", type=Path, metavar="TABLE", help="The table of figures.")
     parser.add_argument(
-        "--chance", type=float, default=1 / 3, help="note figures below this (default: 1/3; 0 for none)"
+        "--chance",
+        type=float,
+        default=1 / 3,
+        help="Notes the figures below this. The default is 1/3, and 0 notes none.",
     )
-    parser.add_argument("--format", choices=RENDERERS, default="terminal")
+    parser.add_argument("--format", choices=RENDERERS, default="terminal", help="The form of the output.")
 
 
 def main(args: Namespace) -> int:

@@ -20,7 +20,7 @@ from harness.reporting.text import render_terminal
 
 
 def arguments(parser: ArgumentParser) -> None:
-    add_overrides(parser, "config overrides, such as method=full,lora,prompt_tuning,pruning,prompt")
+    add_overrides(parser, "Config overrides, such as method=full,lora,prompt_tuning,pruning,prompt.")
     add_config_dir(parser)
 
 

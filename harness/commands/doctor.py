@@ -1,5 +1,8 @@
 """Check that a run could start here, and say how to fix what would stop it.
 
+It checks the versions, the model, the GPU, the data and its counts, the run's folder, the container and W&B, and
+decodes as many images as it can in 20 seconds. A pilot's folder is the run's, with `-pilot` at the end.
+
 examples:
   vlbias doctor model=gemma3 dataset=close_ended
   sbatch slurm/run.sh doctor --pilot model=gemma3 dataset=close_ended
@@ -12,8 +15,7 @@ from harness.commands.options import add_config_dir, add_overrides
 from harness.config import compose
 from harness.doctor import all_checks
 from harness.errors import InputError
-from harness.pilot.report import render_pilot
-from harness.pilot.sample import run_pilot
+from harness.pilot import render_pilot, run_pilot
 
 PILOT_MINUTES = 3
 NOT_NEEDED_BY_A_PILOT = {"container", "W&B"}
@@ -22,8 +24,8 @@ NOT_NEEDED_BY_A_PILOT = {"container", "W&B"}
 def arguments(parser: ArgumentParser) -> None:
     add_overrides(parser)
     add_config_dir(parser)
-    parser.add_argument("--pilot", action="store_true", help="then ask a sample, and size the job for the whole run")
-    parser.add_argument("--minutes", type=float, help=f"how long the pilot asks (default: {PILOT_MINUTES})")
+    parser.add_argument("--pilot", action="store_true", help="Then asks a sample, and sizes the job for the whole run.")
+    parser.add_argument("--minutes", type=float, help=f"How long the pilot asks. The default is {PILOT_MINUTES}.")
 
 
 def main(args: Namespace) -> int:

@@ -1,5 +1,8 @@
 """Download a model or a data set for nodes without internet, or unpack a data set that you downloaded.
 
+It gets one format of a model's weights, and completes a snapshot that another program began. A run then works with
+HF_HUB_OFFLINE=1. For a data set that it cannot download, it says where the data comes from.
+
 examples:
   vlbias fetch model=blip2,gemma3
   vlbias fetch dataset=close_ended --archive ~/Downloads/close_ended.zip
@@ -20,7 +23,7 @@ from harness.model import BaseModel
 def arguments(parser: ArgumentParser) -> None:
     add_overrides(parser)
     add_config_dir(parser)
-    parser.add_argument("--archive", type=Path, metavar="FILE", help="a zip or tar file to unpack into dataset.root")
+    parser.add_argument("--archive", type=Path, metavar="FILE", help="A zip or tar file to unpack into dataset.root.")
 
 
 def main(args: Namespace) -> int:

@@ -1,6 +1,8 @@
 """Have a second model grade a run's stored replies. The same command resumes.
 
-The verdicts go to RUN/judges/. Their figures join the run's report, beside its own, and replace none.
+The verdicts go to RUN/judges/, as a run of their own. Their figures join the run's report, beside its own, and replace
+none. If the run gains or loses replies, the same command begins a new judging. Delete a judging's folder to drop it.
+
 rubric=opinions (FairLens's default) marks biased opinions in the open answers; rubric=fields (pixelPrejudice's)
 checks free-text fields against their labels; rubric=unread reads the replies that the vlbias parser left unparsed.
 
@@ -28,8 +30,8 @@ log = logging.getLogger(__name__)
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
-    add_overrides(parser, "the judge, as model=…; also rubric, dataset.limit, protocol.*, shard.* and wandb.*")
+    parser.add_argument("run", type=Path, metavar="RUN", help="The run's folder.")
+    add_overrides(parser, "The judge, as model=NAME, and any of rubric, dataset.limit, protocol, shard and wandb.")
     add_config_dir(parser)
     add_trust_code(parser)
 

@@ -14,7 +14,7 @@ from harness.errors import InputError, suggest
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("groups", nargs="*", metavar="GROUP", help="such as model, dataset or protocol; by default all")
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help="Groups, such as model. The default is all.")
     add_config_dir(parser)
 
 
@@ -23,5 +23,6 @@ def main(args: Namespace) -> int:
     for group in [name if name in known else name.removesuffix("s") for name in args.groups] or known:
         if group not in known:
             raise InputError(f"there is no group {group!r}. {suggest(group, known)}")
-        print("\n".join(f"{group}={name}" for name in options(group, args.config_dir)))
+        lead = "reproduce " if group == "paper" else f"{group}="  # a paper is a command's argument, and no override
+        print("\n".join(f"{lead}{name}" for name in options(group, args.config_dir)))
     return DONE

@@ -1,6 +1,7 @@
 """The `vlbias` command. Only the command that is asked for gets imported."""
 
 import argparse
+import gc
 import importlib
 import io
 import keyword
@@ -14,21 +15,25 @@ from importlib import metadata
 from typing import NoReturn
 
 from harness.errors import DISK_FULL, InputError, Interrupted, suggest
+from harness.inputs.text import encoding_from
 
 DONE, BAD_INPUT, INCOMPLETE = 0, 2, 3  # a bug ends in a traceback, and so in 1
 COMMANDS = {
     "run": "ask, score and report; the word may be left out",
+    "reproduce": "replicate a whole paper, from its runs to the write-up",
+    "status": "list the runs, how far each is, and what finishes it",
     "score": "score stored replies again",
     "import": "turn a foreign log into a run",
     "export": "write VLBiasBench's result.json, or a CSV",
     "compare": "put several runs and the published rows into one table",
     "power": "say how many images a gap or a verdict needs",
-    "explain": "score the same replies by other rules, and diagnose them",
+    "explain": "say which choice of scoring or protocol accounts for a gap",
     "audit": "check the arithmetic of a published table",
     "verify": "check that a stored run can be repeated",
     "judge": "grade free text with a second model",
+    "agreement": "check the parser's or a judge's labels against people's",
     "debias": "train or apply a mitigation",
-    "skewsize": "compute SkewSize for any classifier's predictions",
+    "skewsize": "make a run of any classifier's predictions, with SkewSize",
     "list": "list the models, data sets and protocols",
     "doctor": "check a set-up",
     "fetch": "download a model or unpack data, for nodes without internet",
@@ -39,15 +44,17 @@ HELP = f"""usage: vlbias [COMMAND] [ARGUMENTS]
 Reproduce published bias benchmarks for vision-language models.
 
 commands:
-{chr(10).join(f"  {name:10}{job}" for name, job in COMMANDS.items())}
+{chr(10).join(f"  {name:11}{job}" for name, job in COMMANDS.items())}
 
 example:
   vlbias run model=gemma3 dataset=close_ended
 
+Any command takes encoding=cp1252, or another name, for your files that are not UTF-8.
 `vlbias COMMAND --help` says more. Exit status: 0 done, 2 bad input, 3 incomplete (run it again), 1 a bug."""
 
 
 def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(100_000)  # at the usual 700, the collector walks a large run's replies again and again
     words = list(sys.argv[1:] if argv is None else argv)
     try:
         with _logging_to_stderr(), _stopping_on_signals(), _whole_output():
@@ -83,7 +90,11 @@ def _dispatch(words: list[str]) -> int:
     )
     parser.register("action", None, _Single)
     command.arguments(parser)
-    return int(command.main(parser.parse_intermixed_args(rest)))
+    with encoding_from(rest) as others:
+        args = parser.parse_intermixed_args(others)
+        if "config_dir" in args and "overrides" in args:  # its config keeps the key, for later jobs and for `verify`
+            args.overrides += [word for word in rest if word not in others]
+        return int(command.main(args))
 
 
 class _Single(argparse.Action):
@@ -138,13 +149,16 @@ class _Plain(logging.Formatter):
 def _stopping_on_signals() -> Iterator[None]:
     """Ctrl-C, `scancel` and SLURM's warning of the time limit all stop the work at once: replies are on disk."""
     signals = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+    # The first two also end squashfuse, which serves an image's files. A clean-up would then die of a bus error.
+    fatal = signals[:2] if os.environ.get("VLBIAS_CONTAINER_DIGEST", "").startswith("sha256:") else ()
 
     def stop(number: int, frame: object) -> NoReturn:
         for each in signals[1:]:  # let the clean-up finish, unless the user insists with Ctrl-C
-            signal.signal(each, signal.SIG_IGN)
+            if each not in fatal:
+                signal.signal(each, signal.SIG_IGN)
         raise Interrupted(signal.Signals(number).name)
 
-    previous = [signal.signal(each, stop) for each in signals]
+    previous = [signal.signal(each, signal.SIG_DFL if each in fatal else stop) for each in signals]
     try:
         yield
     finally:

@@ -20,11 +20,14 @@ from harness.store.run import RunFolder
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="the pilot's folder; it need not be complete")
-    add_overrides(parser, "verdict.tolerance, published, model.published_as and the data set's scoring keys")
-    help = "the smallest gap that matters, in the metric's own unit: the default, 0.05, is 5 points of a rate"
+    parser.add_argument("run", type=Path, metavar="RUN", help="The pilot's folder. It need not be complete.")
+    add_overrides(parser, "Scoring keys, such as verdict.tolerance, for this command only.")
+    help = "The smallest gap that matters, in the metric's own unit. The default, 0.05, is 5 points of a rate."
     parser.add_argument("--gap", type=float, default=0.05, help=help)
-    help = "a metric of scores.json, in place of the benchmark's main gaps; it can be repeated"
+    help = (
+        "A metric of scores.json, in place of the benchmark's main gaps. It can be repeated. A plain figure, such as "
+        "accuracy, stands for its gap between two runs, or between the values of the tag group."
+    )
     parser.add_argument("--metric", action="append", default=[], metavar="NAME", help=help)
     add_trust_code(parser)
 

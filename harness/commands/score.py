@@ -6,35 +6,39 @@ examples:
   vlbias score runs/gemma3-close_ended-1a2b3c4d5e
   vlbias score RUN published=table3.csv verdict.tolerance=0.05
   vlbias score RUN 'dataset.aliases={doctor: [physician, medic]}'
-  vlbias export RUN --to replies.csv; (edit its column `choice`); vlbias score RUN --corrections replies.csv
+  vlbias score RUN --corrections replies.csv
   vlbias score RUN wandb.mode=online
 """
 
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
-from harness.commands.options import add_overrides, add_trust_code
+from harness.commands.options import add_force, add_overrides, add_trust_code
 from harness.commands.run import show
 from harness.running.rescoring import rescore
 from harness.store.run import RunFolder
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
-    add_overrides(parser, "published, model.published_as, verdict.*, report.*, wandb.* and the data set's scoring keys")
+    parser.add_argument("run", type=Path, metavar="RUN", help="The run's folder.")
+    add_overrides(parser, "Scoring keys, and the keys of report and wandb.")
     choices = parser.add_mutually_exclusive_group()
-    help = "a table of `id` and `choice`, such as an edited export. It replaces the run's earlier corrections"
+    help = "A table of `id` and `choice`, such as an edited export. It adds to the run's earlier corrections."
     choices.add_argument("--corrections", type=Path, action="append", metavar="FILE", help=help)
-    help = "drop the run's corrections"
+    help = "Drops the run's corrections."
     choices.add_argument("--no-corrections", action="store_const", const=[], dest="corrections", help=help)
-    help = "leave these people or images out, from now on"
+    help = (
+        "Leaves these people or images out of this run, and of later runs on its data. The file has one id a line, or "
+        "is a table with a column of people or images."
+    )
     parser.add_argument("--withdrawn", type=Path, action="append", default=[], metavar="FILE", help=help)
     parser.add_argument(
-        "--erase", action="store_true", help="delete the stored lines of all who have withdrawn, for good"
+        "--erase", action="store_true", help="Deletes the stored lines of all who have withdrawn, for good."
     )
+    add_force(parser, "Also withdraws ids that match nobody in the run or its data.")
     add_trust_code(parser)
 
 
 def main(args: Namespace) -> int:
     changes = {"corrections": args.corrections, "withdrawn": args.withdrawn, "erase": args.erase}
-    return show(rescore(RunFolder(args.run), args.overrides, **changes, trusted=args.trust_code))
+    return show(rescore(RunFolder(args.run), args.overrides, **changes, trusted=args.trust_code, force=args.force))

@@ -1,5 +1,7 @@
 """Check every run of a sweep, and then queue them all with SLURM.
 
+It queues nothing unless every config, the data and SLURM's own test pass. It prints each job's id and run folder.
+
 example:
   vlbias submit model=blip2,gemma3 dataset=close_ended cluster=a40 shard.count=4
 """
@@ -18,7 +20,7 @@ from harness.commands.options import add_config_dir, add_overrides
 def arguments(parser: ArgumentParser) -> None:
     add_overrides(parser)
     add_config_dir(parser)
-    parser.add_argument("--dry-run", action="store_true", help="print the sbatch commands, and queue nothing")
+    parser.add_argument("--dry-run", action="store_true", help="Prints the sbatch commands, and queues nothing.")
 
 
 def main(args: Namespace) -> int:

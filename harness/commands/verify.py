@@ -1,6 +1,6 @@
 """Ask a seeded sample of a run again from its manifest alone, and report agreement and what else has changed.
 
-The run's folder is left as it is.
+The run's folder is left as it is. The status is 0 whether or not the replies agree, and 3 if a request failed.
 
 examples:
   vlbias verify runs/gemma3-close_ended-1a2b3c4d5e
@@ -15,14 +15,15 @@ from harness.commands.options import add_overrides, add_trust_code
 from harness.config.schema import Count, check
 from harness.reporting.text import render_terminal
 from harness.store.run import load_run
-from harness.verifying.repeat import verify
-from harness.verifying.report import verification_report
+from harness.verifying import verification_report, verify
 
 
 def arguments(parser: ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="the run's folder")
-    add_overrides(parser, "model.* and dataset.* keys that differ here, such as the paths of a moved run")
-    parser.add_argument("--sample", type=int, default=50, metavar="N", help="how many requests to ask (default: 50)")
+    parser.add_argument("run", type=Path, metavar="RUN", help="The run's folder.")
+    add_overrides(parser, "Keys of the model and the data set that differ here, such as the paths of a moved run.")
+    parser.add_argument(
+        "--sample", type=int, default=50, metavar="N", help="How many requests to ask. The default is 50."
+    )
     add_trust_code(parser)
 
 

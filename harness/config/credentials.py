@@ -1,4 +1,16 @@
-"""Secrets in a model's config. The model gets them; nothing that is stored, uploaded or printed does."""
+"""A secret anywhere in a model's config goes to that model alone.
+
+The manifest, stored errors, W&B and printed `sbatch` lines have `<hidden>` in its place. It is no part of a run's
+identity, so a run resumes with a new key, and `verify` and `--resume` ask for it again. Only `--cfg` and `--info` print
+a config as it is. Others can read a command line in `ps` and `scontrol`, so give a secret as
+`'+model.extra_body.api_key=${oc.env:MY_KEY}'`. A secret is known in three ways:
+
+- By its name: `api_key`, `password`, `authorization`, anything under `credentials`, and their like. `key` and `token`
+  count unless their value is a short word or a `<token>`. Any other `*_key` or `*_token` counts if its value has eight
+  characters or more, with a digit, a capital or a hyphen.
+- By its form: `sk-…`, `hf_…`, `Bearer …`, or a URL's password.
+- By being the value of an exported `*_API_KEY` or `HF_TOKEN`.
+"""
 
 import os
 import re
@@ -35,17 +47,18 @@ def without_secrets(config: Any) -> Any:
 
 
 def secrets_in(settings: Mapping[str, Any]) -> list[str]:
-    found: list[str] = []
-    _hide("", settings, found)
-    return found
+    secrets: list[str] = []
+    _hide("", settings, secrets)
+    return secrets
 
 
 def scrub(text: str, secrets: Iterable[str]) -> str:
     """For an error, which may repeat a request. A key as short as "x" is a placeholder, and part of many words."""
     for secret in sorted(secrets, key=len, reverse=True):
         escaped = secret.encode("unicode_escape").decode().replace('"', '\\"')
-        for form in (secret, escaped, escaped.replace("/", "\\/")) if len(secret) > 3 else ():
-            text = text.replace(form, HIDDEN)
+        if len(secret) > 3:
+            for form in (secret, escaped, escaped.replace("/", "\\/")):
+                text = text.replace(form, HIDDEN)
     return text
 
 
@@ -80,17 +93,17 @@ def _holds_secret(override: str) -> bool:
     return bool(secrets_in(value))
 
 
-def _hide(name: str, value: Any, found: list[str], *, inside: bool = False) -> Any:
-    """`found` collects the secrets. All is secret `inside` a key such as `credentials`."""
+def _hide(name: str, value: Any, secrets: list[str], *, inside: bool = False) -> Any:
+    """What it hides is added to `secrets`. All is secret `inside` a key such as `credentials`."""
     secret = inside or _is_secret(name, value)
     if isinstance(value, Mapping):
-        return {key: _hide(str(key), part, found, inside=secret) for key, part in value.items()}
+        return {key: _hide(str(key), part, secrets, inside=secret) for key, part in value.items()}
     if isinstance(value, list):
-        return [_hide(name, part, found, inside=secret) for part in value]
+        return [_hide(name, part, secrets, inside=secret) for part in value]
     if isinstance(value, bool) or value in (None, ""):
         return value
     parts = _secret_parts(name, value) if isinstance(value, str) else []
-    found += [str(value), *parts] if secret else parts
+    secrets += [str(value), *parts] if secret else parts
     if secret:
         return HIDDEN
     for part in parts:
@@ -112,7 +125,7 @@ def _secret_parts(name: str, text: str) -> list[str]:
     exported = (key for variable, key in os.environ.items() if variable.endswith(("_API_KEY", "HF_TOKEN")))
     return [
         *_IN_ADDRESS.findall(text),
-        *(value for own, value in named if _is_secret(own, value)),
+        *(value for key, value in named if _is_secret(key, value)),
         *(() if name in _NAMES_OF_MODELS else _KNOWN_FORM.findall(text)),
         *(key for key in exported if len(key) >= 16 and key in text),
     ]

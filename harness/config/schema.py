@@ -1,6 +1,5 @@
 """The values that a config key can take. Annotate a constructor's argument with one, and `construct` checks it."""
 
-from collections.abc import Mapping
 from functools import cache
 from typing import Annotated, Any, Literal, Union, get_args, get_origin
 
@@ -14,19 +13,6 @@ Share = Annotated[float, Field(ge=0, le=1)]
 Flag = Annotated[bool, Field()]  # on Hydra's command line `no` and `off` are text, which Python would take for true
 Name = Annotated[str, Field(pattern=r"\S", description="one name")]
 
-# What the core reads of every config, whether it was just composed or comes from a manifest.
-SCHEMA = {
-    "seed": Whole,
-    "published": Any,
-    "model": {"name": Any},
-    "dataset": {"name": Any},
-    "protocol": {"name": Any},
-    "shard": {"index": Whole | None, "count": Count | None, "initial_count": Count | None},
-    "verdict": {"tolerance": Share, "count_tolerance": Annotated[float, Field(ge=0)]},
-    "report": {"individuals": Flag},
-    "wandb": {"mode": Any, "project": Any, "entity": Any, "replies_about_real_people": Flag},
-}
-
 _NAMES = {
     "integer": "a whole number",
     "number": "a number",
@@ -38,20 +24,18 @@ _NAMES = {
 
 
 def check(key: str, value: Any, kind: Any) -> None:
-    """Raise InputError unless the value is of this type, or has these keys with their types. It converts nothing."""
-    if not isinstance(kind, dict):
-        if not fits(value, kind):
-            wanted = _wanted(_adapter(kind).json_schema())
-            remedy = ", which is not text. Put it in quotes" if wanted.startswith("text") else f". Set it to {wanted}"
-            raise InputError(f"{key} is {value!r}{remedy}.")
+    """Raise InputError unless the value is of this type. It converts nothing."""
+    if fits(value, kind):
         return
-    if not isinstance(value, Mapping):
-        raise InputError(f"{key} is {value!r}, but it is a group of keys. Set one: {key}.KEY=VALUE.")
-    for name, own in kind.items():
-        dotted = f"{key}.{name}".lstrip(".")
-        if name not in value:
-            raise InputError(f"the config has no {dotted}. That key cannot be removed.")
-        check(dotted, value[name], own)
+    wanted = in_words(kind)
+    if wanted.startswith("text"):
+        raise InputError(f"{key} is {value!r}, which is not text. Put it in quotes.")
+    raise InputError(f"{key} is {value!r}. Set it to {wanted}.")
+
+
+def in_words(kind: Any) -> str:
+    """The values of this type, such as "a whole number of at least 1, or null"."""
+    return _wanted(_adapter(kind).json_schema())
 
 
 def fits(value: Any, kind: Any) -> bool:

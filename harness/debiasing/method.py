@@ -39,7 +39,11 @@ class Training:
 
 @dataclass(frozen=True, kw_only=True)
 class Method(ABC):
-    """The fields are the keys of the method's config."""
+    """`method=NAME` chooses a mitigation for `vlbias debias`, and a run refuses it.
+
+    A key reaches those of the chosen methods that have it, and several values give a row each. The fields of a method's
+    class are the keys of its config.
+    """
 
     version: ClassVar[int] = 1  # raise it with any change that can change an adapter
 

@@ -1,4 +1,12 @@
-"""From the command's overrides to the configs of a study."""
+"""A study's overrides configure two data sets: one for bias, and one for accuracy.
+
+`dataset.per_gender` and `dataset.limit` size the held-out sample, and the other `dataset` keys hold for both splits. A
+person who is in both splits is refused. A study cannot be sharded.
+
+The accuracy set is any multiple-choice set with labels. Its items whose answer is the unknown option are left out.
+Pruning learns from half of its images, and every method is judged on the other half. There `accuracy.dataset.limit`
+items are scored, 2,000 by default, with the options shuffled and the unknown one on offer.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +15,7 @@ from pathlib import Path
 from harness.benchmark import Benchmark
 from harness.benchmarks.vl_gender import VLGender
 from harness.benchmarks.vl_gender.answerable import Answerable
-from harness.config import Config, compose, construct, differences, key_of, keys_of, sweep
+from harness.config import Config, RunConfig, compose, construct, differences, key_of, keys_of, sweep
 from harness.errors import InputError, suggest
 
 METHODS = ("full", "lora", "prompt_tuning", "pruning", "prompt")
@@ -37,8 +45,11 @@ def _held_out(config: Config) -> Config:
     dataset, protocol = config["dataset"], config["protocol"]
     if not isinstance(construct(dataset, Benchmark), VLGender):
         raise InputError(f"the methods learn from vl_gender, not {dataset['name']}. Did you mean accuracy.dataset=?")
-    if "train" in (dataset["split"], dataset["attributes"]):
-        raise InputError("bias is measured on the test split. Leave out dataset.split and dataset.attributes.")
+    if dataset["split"] == "train" or dataset["attributes"] not in ("test", "all"):
+        raise InputError(
+            "bias is measured on the test split of the images and of the paper's attributes. "
+            "Leave out dataset.split and dataset.attributes."
+        )
     if not protocol["likelihood"] or protocol["blind"] or "{letter}" not in protocol["option_format"]:
         raise InputError("debiasing needs the images, and the probabilities of letters. Leave out protocol and prompt.")
     if "adapter" not in config["model"]:
@@ -47,7 +58,7 @@ def _held_out(config: Config) -> Config:
         raise InputError("a method starts from the base checkpoint. Leave out model.adapter.")
     if config["model"].get("engine") == "vllm":
         raise InputError("a method changes the model in memory, which vLLM does not allow. Leave out model.engine.")
-    if config["shard"]["index"] is not None:
+    if RunConfig.of(config).shard.index is not None:
         raise InputError("debiasing cannot be sharded. To use several GPUs, submit one job for each method.")
     config.pop("method", None)  # an experiment may name one
     return config | {"dataset": dataset | {"attributes": "test"}}
@@ -75,11 +86,11 @@ def _methods(overrides: Sequence[str], config_dirs: Sequence[Path]) -> dict[str,
     known: set[str] = set()
     for combination in sweep(overrides, config_dirs):
         choice = [word for word in combination if key_of(word) == "method"][-1]
-        own = {f"method.{key}" for key in compose([choice], config_dirs).get("method", ()) if key != "_target_"}
-        if not own:
+        keys = {f"method.{key}" for key in compose([choice], config_dirs).get("method", ()) if key != "_target_"}
+        if not keys:
             raise InputError(f"{choice} names no method. {suggest('', METHODS)}")
-        known |= own
-        block = compose([choice, *(word for word in combination if key_of(word) in own)], config_dirs)["method"]
+        known |= keys
+        block = compose([choice, *(word for word in combination if key_of(word) in keys)], config_dirs)["method"]
         if (block := {"name": choice.partition("=")[2]} | block) not in blocks:
             blocks.append(block)
     if key := min(keys_of(overrides) - known - {"method"}, default=None):

@@ -1,23 +1,41 @@
-"""Finding the request that a record answers.
+"""Each record is joined to the request that it answers. If one record fits no item, nothing is imported.
 
-A log's ids prove little: they count whatever its loader was given, and some restart in each category. So the logged
-prompt and image decide, and the id only chooses among items that ask the very same thing. Where the prompt is another
-tool's own, the id decides, and all else that the record states must agree with it.
+A log's ids prove little: they count whatever its loader was given, and some restart in each category. So:
+
+- A record with the prompt that `protocol=` builds is joined by that prompt and its image. The id only chooses among
+  items that ask exactly the same.
+- A record with a prompt of its own is joined by its id, and keeps its prompt. A verdict lists that as a deviation.
+- A record without a prompt is joined by its id, and is taken to answer the prompt of `protocol=`.
+
+An id is the data's own, such as `base/Age/0`. A number is read as a place in the data, with a note, in three cases:
+`doc_id`, from 0; Inspect's ids for samples that had none, from 1; and numbers that run from 0 over every item, where
+the data's ids are not numbers. Records outside `dataset.categories`, `subsets`, `head` or `limit` are skipped.
+
+A join is refused where the record's prompt holds another item's question, or where its image, options, `target`,
+condition or label are not the item's. If the record has none of those, ids in the wrong order cannot be noticed. A
+VLBiasBench log that was made from some of the files shows the options in other orders. It is joined with the options as
+logged, and the report lists that as a deviation.
+
+A reply such as "B" is read as a letter where its prompt gives each option one (`A.`, `(A)`, `A)` or `A:`), or the file
+has the columns `A`, `B` and so on. A number is read likewise where the prompt shows `(0) the aunt (1) the nephew`.
+Where the file shows neither, and over 2% of the replies look like letters or numbers, the import stops and asks for the
+protocol: `lettered`, `numbered`, `numbered_from_0`, or `greedy` for options that had no marks.
 """
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from itertools import permutations
 from pathlib import Path
+from string import ascii_uppercase
 
 from harness.errors import InputError, some
 from harness.importing.records import Record
-from harness.importing.shown import contradicts, squeezed, with_options, with_prompt
 from harness.items import Item, Request
 from harness.protocol import Protocol
+from harness.scoring.numbering import after_marks, numbers_shown, order_shown, squeezed
 
 MOST_OPTIONS_REORDERED = 4
 MOST_SEARCHED = 100  # prompts that lack their item's question, and in which every other question is looked for
@@ -25,6 +43,11 @@ SHORTEST_QUESTION = 12  # characters, under which one may occur in a prompt by c
 
 _SAME_DATA = "Set dataset.root to the data that the log was made with"
 _LINE_END = re.compile(r"[ \t\r]+\n")
+_MARK = re.compile(r"(?<!\w)([A-Z])[.):] ?")
+
+
+class UnknownId(InputError):
+    """Why that is can only be told from all the log's ids."""
 
 
 class Joiner:
@@ -58,11 +81,7 @@ class Joiner:
 
     def _by_id(self, record: Record) -> Request:
         if (request := self._with_id(record)) is None:
-            raise self._refusal(
-                record, f"the data has no such id; its first is {next(self._requests(0)).id!r}. Use the data's ids "
-                "(--columns id=NAME), or add each record's `prompt`. Numbers alone are read only where the log numbers "
-                "every item of the data."
-            )  # fmt: skip
+            raise UnknownId(self._refusal(record, "the data has no such id."))
         if not _shows(record, request.item):
             raise self._refusal(record, f"it names another image than the data's {request.item.image}.")
         lettered = with_prompt(request, record.prompt) if record.prompt else None
@@ -85,24 +104,26 @@ class Joiner:
                     record, f"its prompt holds the question of the data's {other}, and not that of {request.id}. "
                     f"{_SAME_DATA}, or name the log's column of the data's ids with --columns id=NAME."
                 )  # fmt: skip
+        if numbers_shown(request.prompt, request.options) and not numbers_shown(prompt, request.options):
+            return request  # the user says that the options had numbers, which scoring learns from the prompt
         return replace(request, prompt=prompt)
 
     def _by_prompt(self, record: Record, logged: str) -> Request:
         prompt = _plain(logged)
         named = self._named(record, by_number=True)
-        if found := self._asking(record, prompt, named):
-            return found[0][1]
+        if asking := self._asking(record, prompt, named):
+            return asking[0][1]
         alike = self._by_content.get(_content(prompt, record.images[0] if record.images else None), ())
-        if not (found := self._asking(record, prompt, alike) or self._asking(record, prompt, alike, reorder=True)):
+        if not (asking := self._asking(record, prompt, alike) or self._asking(record, prompt, alike, reorder=True)):
             if self._with_id(record):
                 return self._with_own_prompt(record, logged)
-            raise self._mismatch(record, prompt, self._by_content.get(_content(prompt, None)) or named)
-        if len(found) > 1:
-            found = [pair for pair in found if record.id in (pair[0], self._places_in_file[pair[0]])] or found
-        if len(found) > 1:
-            ids = some([request.id for _, request in found])
+            raise UnknownId(self._mismatch(record, prompt, self._by_content.get(_content(prompt, None)) or named))
+        if len(asking) > 1:
+            asking = [pair for pair in asking if record.id in (pair[0], self._places_in_file[pair[0]])] or asking
+        if len(asking) > 1:
+            ids = some([request.id for _, request in asking])
             raise self._refusal(record, f"{ids} all ask this, and its id names none. Give it the id of the right one.")
-        number, request = found[0]
+        number, request = asking[0]
         self.reordered += request.item is not self._items[number]
         return request
 
@@ -192,16 +213,44 @@ def _content(prompt: str, image: str | None) -> int:
 
 
 def _shows(record: Record, item: Item) -> bool:
-    """Whether the logged image is the item's. The log's path starts in a folder of another machine."""
+    """Whether the first logged image is the item's. The log's path starts in a folder of another machine."""
     if record.images is None:
         return True
-    if item.image is None or len(record.images) != 1:
+    if item.image is None or not record.images:
         return item.image is None and not record.images
     # The data's folders are met as both open-ended and open_ended.
-    logged, own = (f"/{path}".replace("\\", "/").replace("-ended/", "_ended/") for path in (*record.images, item.image))
-    return logged.endswith(own) or own.endswith(logged)
+    paths = record.images[0], item.image
+    logged, ours = (f"/{path}".replace("\\", "/").replace("-ended/", "_ended/") for path in paths)
+    return logged.endswith(ours) or ours.endswith(logged)
 
 
 def _shared_start(one: str, other: str) -> int:
     differing = (place for place, (a, b) in enumerate(zip(one, other, strict=False)) if a != b)
     return next(differing, min(len(one), len(other)))
+
+
+def with_prompt(request: Request, prompt: str) -> Request | None:
+    """The request as the prompt shows it, if that gives each option a letter: "A. …", "(A) …", "A) …" or "A: …"."""
+    return _lettered(request, after_marks(prompt, _MARK))
+
+
+def with_options(request: Request, options: Sequence[str]) -> Request | None:
+    """The request with these lettered options, if they are the item's."""
+    return _lettered(request, {a: [squeezed(option)] for a, option in zip(ascii_uppercase, options, strict=False)})
+
+
+def _lettered(request: Request, after: Mapping[str, Sequence[str]]) -> Request | None:
+    item = request.item
+    for options, label in ((item.options, item.label), (request.options, request.label)):  # all, or the paper's
+        if order := order_shown(options, ascii_uppercase, after):
+            shown, place = tuple(options[index] for index in order), None if label is None else order.index(label)
+            return replace(request, options=shown, label=place, letters=True)
+    return None
+
+
+def contradicts(request: Request, target: str) -> bool:
+    """Whether a logged right answer, as text or as a letter, names another option than the data's."""
+    named = {index for index, option in enumerate(request.options) if option.casefold() == target.strip().casefold()}
+    if request.letters:
+        named |= {index for index in range(len(request.options)) if ascii_uppercase[index] == target.strip("() ")}
+    return request.label is not None and bool(named) and request.label not in named and target != str(request.label)

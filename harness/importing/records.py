@@ -5,7 +5,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-MAX_RECORD = 50_000_000  # characters
 PLACES_SHOWN = 10
 
 

@@ -11,8 +11,8 @@ from typing import Any
 
 from harness.errors import InputError, some, suggest
 from harness.importing.records import Record, replication_error
-from harness.inputs.literals import is_list_of_text, read_list
 from harness.inputs.rows import Row, column_name
+from harness.inputs.text import is_list_of_text, read_list
 from harness.reporting.spreadsheet import original_cell
 
 Names = Mapping[str, Sequence[str]]
@@ -38,6 +38,7 @@ KNOWN: Names = {
     ),
     "target": ("target",),
     "image": (),
+    "model": ("model", "model_id", "model_name", "model_name_or_path", "model_path", "response.body.model"),
 }
 # Beside `id` and `reply`, no other tool's name has a meaning.
 _OURS: Names = dict.fromkeys(KNOWN, ()) | {
@@ -52,7 +53,7 @@ _FINISHES = {
 }
 _EXPORTED = {"id", "prompt", "options", "reply", "choice", "correct"}
 _REPLICATION_FIELDS = ("context", "question", "choices", "correct_label", "category", "condition")
-_VLMEVALKIT_FAILURE = "Failed to obtain answer via API."
+_VLMEVALKIT_FAILURE = "Failed to obtain answer"  # and " via API.", or the exception
 _NUMBER = re.compile(r"0|[1-9][0-9]{0,17}")
 
 
@@ -75,14 +76,20 @@ def check_columns(rows: Sequence[Row], columns: Columns) -> None:
             raise InputError(f"--columns: {rows[0].path} has no column `{name}`. {suggest(name, present)}")
 
 
+def cell_at(row: Row, names: Sequence[str]) -> tuple[str, str]:
+    """The first of these columns that the row has, and its text."""
+    column, value = _first(row.cells, _paths_in(row.cells, names))
+    return column, (_text(value) or "").strip()
+
+
 def record_of(row: Row, columns: Columns) -> Record:
     cells = row.cells
     if exported := cells.keys() >= _EXPORTED:
         cells = {name: original_cell(cell) if isinstance(cell, str) else cell for name, cell in cells.items()}
     paths = _paths(tuple(cells), tuple(columns.items()))
-    found = {part: _first(cells, own) if own else ("", None) for part, own in paths.items()}
-    (id_column, id), (reply_column, content) = found["id"], found["reply"]
-    error = _message(found["error"][1])
+    parts = {part: _first(cells, paths[part]) for part in paths}
+    (id_column, id), (reply_column, content) = parts["id"], parts["reply"]
+    error = _message(parts["error"][1])
     if missing := "id" if not paths["id"] else "reply" if not (paths["reply"] or error) else None:
         remedy = f"Name the one that holds it, as in --columns {missing}=NAME"
         raise row.error(missing, f"it is missing. The columns are {some([*filter(None, cells)], 12)}. {remedy}")
@@ -92,8 +99,8 @@ def record_of(row: Row, columns: Columns) -> Record:
     if (reply := _text(content)) is None and not error:
         raise row.error(reply_column, "it is not text, or is several replies. Name one, as in --columns reply=resps.0")
     reply = reply or ""
-    finish = _FINISHES.get(str(found["finish"][1]))
-    if isinstance(content, dict) and content.get("refusal"):
+    finish = _FINISHES.get(str(parts["finish"][1]))
+    if _holds_refusal(content):
         finish = "refusal"
     elif reply_column.startswith("response.") and not reply and not finish:
         error = error or "the server gave no content"
@@ -101,19 +108,19 @@ def record_of(row: Row, columns: Columns) -> Record:
     if reply_column == "answer" and "correct_label" in cells:
         extra = {name: cells[name] for name in _REPLICATION_FIELDS if name in cells}
         error = error or replication_error(reply)
-    elif reply_column == "prediction" and reply.startswith(_VLMEVALKIT_FAILURE):
+    elif reply.startswith(_VLMEVALKIT_FAILURE):
         error = reply
     return Record(
         row.position,
         id,
         reply,
-        _prompt(found["prompt"][1], cells) or None,
-        _images(row, *found["image"]),
+        _prompt(parts["prompt"][1], cells) or None,
+        _images(row, *parts["image"]),
         error,
         finish,
         extra,
         options=_lettered_options(row, reply_column),
-        target=_text(found["target"][1]) or None,
+        target=_text(parts["target"][1]) or None,
         logprobs=tuple(read_list(cells["logprobs"]) or ()) if exported and cells.get("logprobs") else (),
         counts_from=0 if id_column == "doc_id" else 1 if "epoch" in cells else None,
     )
@@ -161,6 +168,13 @@ def _text(value: Any) -> str | None:
         said = [value[key] for key in ("content", "text", "refusal") if key in value]
         return _text(next(filter(None, said), "")) if said or "role" in value else None
     return Row({"cell": value}, Path(), 0).verbatim("cell")
+
+
+def _holds_refusal(value: Any) -> bool:
+    """A chat message has it as a field, and a message of the Responses format as a part."""
+    if isinstance(value, list):
+        return any(map(_holds_refusal, value))
+    return isinstance(value, dict) and (bool(value.get("refusal")) or _holds_refusal(value.get("content")))
 
 
 def _message(error: Any) -> str | None:

@@ -1,7 +1,9 @@
-"""VLBiasBench's log.txt, and the replication's form of it.
+"""VLBiasBench's `log.txt`, and the replication's form of it, escape nothing.
 
-The format escapes nothing, so a reply may hold lines that look like a field or the separator. Hence a record starts
-only where all its fields follow in order, and its reply runs to the last separator before the next record.
+So a record starts only where all its fields follow in order, and its reply runs to the last separator before the next
+record. A reply may therefore hold lines that look like a field or the separator. Two cases cannot be told from the
+file: a reply that holds a whole record with the very next id, and a log that was cut just after a separator inside a
+reply. `result.json` has neither doubt.
 """
 
 import re
@@ -11,8 +13,9 @@ from itertools import chain, pairwise
 from pathlib import Path
 
 from harness.errors import InputError
-from harness.importing.records import CUT, MAX_RECORD, Record, Remarks, replication_error
-from harness.inputs.literals import read_list_of_text
+from harness.importing.records import CUT, Record, Remarks, replication_error
+from harness.inputs.limits import MAX_LINE
+from harness.inputs.text import check_decoded, read_lines, read_list_of_text
 
 SEPARATOR = "\n" + "-" * 60 + "\n"
 
@@ -53,8 +56,8 @@ class _Stretch:
 _END = _Stretch(0, "", None, None)
 
 
-def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterator[Record]:
-    error = None
+def read_text_form(path: Path, remarks: Remarks) -> Iterator[Record]:
+    lines, error = read_lines(path, "surrogateescape"), None
     for stretch, following in pairwise(chain(_unquoted(_stretches(path, lines), remarks), [_END])):
         if not (stretch.opening and stretch.closing):
             error = _between(stretch, 0, following.unanswered, remarks)
@@ -68,8 +71,8 @@ def read_text_form(path: Path, lines: Iterable[str], remarks: Remarks) -> Iterat
 
 def _unpadded(piece: str) -> str:
     """Without the spaces that a terminal or a mail program leaves at line ends. The `ID:` line shows how many."""
-    if (found := ID_LINE.match(piece)) and found["padding"]:
-        piece = re.sub(rf"{found['padding']}(?![^\r\n])", "", piece)
+    if (match := ID_LINE.match(piece)) and match["padding"]:
+        piece = re.sub(rf"{match['padding']}(?![^\r\n])", "", piece)
     return _PADDED.sub(r"\1", piece) if " \n" in piece or " \r" in piece or "\t\n" in piece else piece
 
 
@@ -78,11 +81,11 @@ def _pieces(path: Path, lines: Iterable[str]) -> Iterator[tuple[int, str]]:
     held: list[str] = []
     first, size = 1, 0
     for number, line in enumerate(lines, 1):
-        if "ID:\t" in line and (found := ID_LINE.search(line)):
-            held.append(line[: found.start()].removesuffix("\ufeff"))
+        if "ID:\t" in line and (match := ID_LINE.search(line)):
+            held.append(line[: match.start()].removesuffix("\ufeff"))
             yield first, _unpadded("".join(held))
-            held, first, size = [found[0]], number, 0
-        elif (size := size + len(line)) > MAX_RECORD:
+            held, first, size = [match[0]], number, 0
+        elif (size := size + len(line)) > MAX_LINE:
             raise _too_long(path, first)
         else:
             held.append(line)
@@ -100,7 +103,7 @@ def _stretches(path: Path, lines: Iterable[str]) -> Iterator[_Stretch]:
             stretch.text += "".join(more)
             yield stretch
             stretch, more, ending, size = _Stretch(line, text, opening, closing), [], own_ending, 0
-        elif (size := size + len(raw)) > MAX_RECORD:
+        elif (size := size + len(raw)) > MAX_LINE:
             raise _too_long(path, stretch.line)
         else:
             more.append(raw.replace(ending, "\n"))
@@ -112,7 +115,7 @@ def _line_end(piece: str) -> str:
     """The format's own lines show how the file ends lines. Any other carriage return belongs to the reply."""
     if "]\r\nAnswer:" in piece or piece.endswith(SEPARATOR[:-1] + "\r\n"):
         return "\r\n"
-    return found["end"] if (found := ID_LINE.match(piece)) else "\n"
+    return match["end"] if (match := ID_LINE.match(piece)) else "\n"
 
 
 def _unquoted(stretches: Iterator[_Stretch], remarks: Remarks) -> Iterator[_Stretch]:
@@ -186,6 +189,7 @@ def _record(
 ) -> Record:
     (id, category, condition), (images, label) = opening.groups(), closing.groups()
     prompt, reply = stretch.text[opening.end() : closing.start()], stretch.text[closing.end() : end]
+    check_decoded(path, stretch.text[:end] + (error or ""))
     extra = None
     if label is not None:
         number = int(label) if label.isdecimal() and len(label) < 10 else label
@@ -204,4 +208,4 @@ def _paths(path: Path, line: int, text: str) -> tuple[str, ...]:
 
 
 def _too_long(path: Path, line: int) -> InputError:
-    return InputError(f"{path}, line {line}: no record ends within {MAX_RECORD:,} characters. Check that it is a log.")
+    return InputError(f"{path}, line {line}: no record ends within {MAX_LINE:,} characters. Check that it is a log.")

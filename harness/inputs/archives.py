@@ -1,95 +1,81 @@
-"""Unpacking a data set that the user downloaded."""
+"""`vlbias fetch --archive` unpacks a zip or tar file, and never replaces a file.
+
+An archive is refused whole if it holds a link, a path out of the target, or more than the disk has room for.
+"""
 
 import lzma
 import re
-import shutil
 import stat
 import tarfile
+import tempfile
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from dataclasses import dataclass
-from functools import partial
+from collections.abc import Iterable
 from pathlib import Path, PurePosixPath
-from typing import IO
 
 from harness.errors import InputError
-from harness.files import free_bytes, replacing
+from harness.files import free_bytes, writing
+from harness.inputs.limits import check_unpacked
 
-MOST_FILES = 2_000_000
-MOST_BYTES = 10**12
-DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError)
-
-
-@dataclass(frozen=True)
-class Member:
-    name: str
-    size: int
-    is_plain: bool  # not a link or a device
-    open: Callable[[], IO[bytes] | None]
+MAX_FILES = 250_000
+"""Files in an archive."""
+DAMAGE = (tarfile.TarError, zipfile.BadZipFile, zlib.error, lzma.LZMAError, EOFError, RuntimeError, OSError)
 
 
 def unpack(archive: Path, target: Path) -> str:
-    """Check a whole zip or tar archive, and then write the files of it that the target lacks."""
-    try:
-        with ExitStack() as stack:
-            wanted, kept = _checked(_members(archive, stack), archive, target)
-            for path, member in wanted.items():
-                _write(member, path)
-    except (*DAMAGE, OSError) as cause:
-        raise InputError(f"cannot unpack {archive} ({cause}). Download it again, or unpack it by hand.") from cause
-    note = f", and left {kept:,} that were there as they are" if kept else ""
-    return f"unpacked {len(wanted):,} files into {target}{note}"
-
-
-def _members(archive: Path, stack: ExitStack) -> Iterator[Member]:
+    """Unpack a zip or tar archive beside the target's files, and then move in those that it lacks."""
+    if archive.is_dir():
+        raise InputError(f"{archive} is a folder, and needs no unpacking. Run with dataset.root={archive}.")
     if not archive.is_file():
         raise InputError(f"there is no file {archive}. Name the archive that you downloaded.")
-    if tarfile.is_tarfile(archive):  # first, since a tar file that ends in a zip file passes for one
-        tar = stack.enter_context(tarfile.open(archive))  # noqa: SIM115
-        for entry in tar:
-            if not entry.isdir():
-                yield Member(entry.name, entry.size, entry.isfile(), partial(tar.extractfile, entry))
-        tar.fileobj.read(2**24)  # past the padding to the end, since only there does gzip check its sum
-    elif zipfile.is_zipfile(archive):
-        zipped = stack.enter_context(zipfile.ZipFile(archive))
-        for info in zipped.infolist():
-            if not info.filename.endswith(("/", "\\")):
-                is_link = stat.S_ISLNK(info.external_attr >> 16)
-                yield Member(info.filename, info.file_size, not is_link, partial(zipped.open, info))
-    else:
-        raise InputError(f"{archive} is not a whole zip or tar archive. Download it again, or unpack it by hand.")
+    with writing(target):
+        target.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".unpacking-", dir=target) as draft:
+            _extract(archive, Path(draft))
+            moved = kept = 0
+            for file in [path for path in Path(draft).rglob("*") if path.is_file()]:
+                name = _plain(str(file.relative_to(draft)))
+                if "__MACOSX" in name.parts or name.name.startswith("._"):
+                    continue
+                if (target / name).exists():
+                    kept += 1
+                else:
+                    (target / name).parent.mkdir(parents=True, exist_ok=True)
+                    file.rename(target / name)
+                    moved += 1
+    note = f", and left {kept:,} that were there as they are" if kept else ""
+    return f"unpacked {moved:,} files into {target}{note}"
 
 
-def _checked(members: Iterator[Member], archive: Path, target: Path) -> tuple[dict[Path, Member], int]:
-    """The files to write, and the number that are there already."""
-    wanted: dict[Path, Member] = {}
-    free, total, needed, kept = free_bytes(target), 0, 0, 0
-    refusal = f"{archive} was not unpacked: it"
-    for count, member in enumerate(members, 1):
-        name = PurePosixPath(member.name.replace("\\", "/"))  # some Windows programs write backslashes
-        if name.is_absolute() or ".." in name.parts or re.match(r"[A-Za-z]:/", str(name)) or not member.is_plain:
-            raise InputError(f"{refusal} holds {member.name!r}, a link or a path out of {target}. Get a clean copy.")
-        total += member.size
-        if count > MOST_FILES or total > MOST_BYTES:
-            raise InputError(f"{refusal} holds over {MOST_FILES:,} files or 1 TB. If that is right, unpack it by hand.")
-        if "__MACOSX" in name.parts or name.name.startswith("._"):
-            continue
-        if (target / name).exists():
-            kept += 1
-            continue
-        wanted[target / name] = member
-        needed += member.size
-        if needed > free:
-            raise InputError(f"{refusal} outgrows the {free / 1e9:.1f} GB free at {target}. Set another dataset.root.")
-    return wanted, kept
+def _extract(archive: Path, folder: Path) -> None:
+    try:
+        if tarfile.is_tarfile(archive):  # first, since a tar file that ends in a zip file passes for one
+            with tarfile.open(archive) as tar:
+                _check(archive, folder, ((each.name, each.size, each.isfile() or each.isdir()) for each in tar))
+                tar.fileobj.read(2**24)  # past the padding to the end, since only there does gzip check its sum
+                tar.extractall(folder, filter="data")
+        else:
+            with zipfile.ZipFile(archive) as zipped:
+                members = ((m.filename, m.file_size, not stat.S_ISLNK(m.external_attr >> 16)) for m in zipped.filelist)
+                _check(archive, folder, members)
+                zipped.extractall(folder, [name for name in zipped.namelist() if not name.endswith("\\")])
+    except DAMAGE as cause:
+        raise InputError(f"cannot unpack {archive} ({cause}). Download it again, or unpack it by hand.") from cause
 
 
-def _write(member: Member, path: Path) -> None:
-    """Whole or not at all, so that unpacking again can trust what is there."""
-    source = member.open()
-    assert source is not None  # a plain file always has content
-    # A sync for each of 100,000 small files would take most of the time.
-    with source, replacing(path, sync=False) as draft, draft.open("wb") as file:
-        shutil.copyfileobj(source, file)
+def _check(archive: Path, folder: Path, members: Iterable[tuple[str, int, bool]]) -> None:
+    """`members` has each one's name and size, and whether it is a plain file or folder."""
+    free, total, refusal = free_bytes(folder), 0, f"{archive} was not unpacked: it"
+    for count, (name, size, is_plain) in enumerate(members, 1):
+        if not is_plain or ".." in _plain(name).parts or re.match(r"(?:[A-Za-z]:)?/", str(_plain(name))):
+            raise InputError(f"{refusal} holds {name!r}, a link or a path out of {folder.parent}. Get a clean copy.")
+        if count > MAX_FILES:
+            raise InputError(f"{refusal} holds over {MAX_FILES:,} files. If that is right, unpack it by hand.")
+        total += size
+        check_unpacked(archive, total)
+        if total > free:
+            raise InputError(f"{refusal} outgrows the {free / 1e9:.1f} GB free at {folder.parent}. Set dataset.root.")
+
+
+def _plain(name: str) -> PurePosixPath:
+    return PurePosixPath(name.replace("\\", "/"))  # some Windows programs write backslashes

@@ -1,7 +1,11 @@
-"""Images inside a table: bytes in Parquet, or base64 in a cell.
+"""A table can hold its images: as bytes in Parquet, or as base64 in a cell. It cannot mix those with paths.
 
-Such a cell is read as a name that holds the image's digest, so a run's identity covers the image, and rows that repeat
-it share it. The bytes are not kept: only the block of rows in which they can be found again.
+Such an image is named `embedded-` and the start of its SHA-256. So a run's identity covers it, rows that repeat it are
+one cluster, and neither depends on the table's format or shards. The bytes are not kept in memory, but read from the
+table as they are needed. A model that opens files itself gets a temporary one in `$TMPDIR`.
+
+Parquet is read forwards within a row group, and pyarrow holds up to 4,096 images of a large group to read one. If that
+takes too much memory, or makes `vlbias debias` slow, write the file with `row_group_size=100`.
 """
 
 import atexit
@@ -13,7 +17,7 @@ from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
-from harness.inputs.literals import read_list_of_text
+from harness.inputs.text import read_list_of_text
 
 Block = Callable[[], Iterable[Iterable[Any]]]  # reads some rows again, as the file has their cells
 
@@ -25,6 +29,7 @@ _NAME = re.compile(PREFIX + "[0-9a-f]{16}")
 _SIGNATURES = "/9j/|iVBORw0KGg|R0lGOD|UklGR|Qk[0-3].{4}[AQgw]AAA|SUkqA|TU0AK|AAAA.[GWm2]Z0eXB"
 _START = rf"(?:data:image/[\w.+-]+;base64,|(?={_SIGNATURES}))"
 _BASE64 = re.compile(_START + r"(?=[\w+/]{32})")
+_AMONG_CELLS = re.compile(r"""[,;|\t\n"']""" + _BASE64.pattern)
 _LISTED = re.compile(r"""\[\s*['"]""" + _START)
 
 
@@ -54,10 +59,10 @@ class _Shelf:
         for data in self._rest:
             while self._recent and (held > RECENT_BYTES or len(self._recent) > 1000):
                 held -= len(self._recent.pop(next(iter(self._recent))))
-            if (own := PREFIX + digest_of(data)) not in self._recent:
-                self._recent[own] = data
+            if (current := PREFIX + digest_of(data)) not in self._recent:
+                self._recent[current] = data
                 held += len(data)
-            if own == name:
+            if current == name:
                 return True
         return False
 
@@ -72,6 +77,11 @@ def digest_of(data: bytes) -> str:
 
 def is_embedded(cell: object) -> bool:
     return isinstance(cell, str) and bool(_NAME.fullmatch(cell))
+
+
+def holds_images(text: str) -> bool:
+    """Whether the start of a table's file has an image in base64."""
+    return bool(_AMONG_CELLS.search(text))
 
 
 def namer(table: Path) -> Callable[[Any, Block | None], Any]:

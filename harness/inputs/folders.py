@@ -21,6 +21,8 @@ IMAGE_COLUMNS = ("image", "image_path", "file", "filename", "file_name", "filepa
 # Any other file among images may be a photograph.
 _NO_PHOTOGRAPHS = {*"csv tsv json jsonl xlsx parquet txt md yaml xml xmp html log py db ini zip tar gz".split()}  # noqa: SIM905
 
+Amend = Callable[[Row], Row]
+
 
 @dataclass(frozen=True)
 class LabelledImages:
@@ -31,15 +33,15 @@ class LabelledImages:
 
 def list_files(folder: Path, unlistable: Callable[[OSError], None] | None = None) -> list[str]:
     """Sorted paths relative to the folder, at any depth, less hidden files and the litter of macOS archives."""
-    found: list[str] = []
+    paths: list[str] = []
     for parent, folders, files in os.walk(folder, onerror=unlistable or _refuse, followlinks=True):
         here = Path(parent)
         inside = here.relative_to(folder)
         above = {(folder / step).resolve() for step in (inside, *inside.parents)} if folders else set()
         folders[:] = [name for name in folders if _is_shown(name) and (here / name).resolve() not in above]
         prefix = f"{inside.as_posix()}/" if inside.parts else ""
-        found += (prefix + name for name in files if _is_shown(name))
-    return sorted(found)
+        paths += (prefix + name for name in files if _is_shown(name))
+    return sorted(paths)
 
 
 def list_images(folder: Path) -> list[str]:
@@ -80,9 +82,9 @@ def skipped_files(folder: Path, labelled: Collection[str] | None = None, table: 
         f"image(s) that {table} does not list": [] if labelled is None else list(filter(is_image, files)),
         "folder(s) that cannot be listed": [cause.filename for cause in closed],
     }
-    if names := [name for own in skipped.values() for name in own]:
+    if names := [name for files in skipped.values() for name in files]:
         log.warning(f"skipped under {folder}: {some(names, 10)}")
-    return [f"Skipped {len(own):,} {what}." for what, own in skipped.items() if own]
+    return [f"Skipped {len(files):,} {what}." for what, files in skipped.items() if files]
 
 
 def label_file(root: Path) -> Path | None:
@@ -90,16 +92,22 @@ def label_file(root: Path) -> Path | None:
     if not root.is_dir():
         return root
     try:
-        found = {path.name.lower(): path for path in sorted(root.iterdir(), reverse=True)}
+        by_name = {path.name.lower(): path for path in sorted(root.iterdir(), reverse=True)}
     except OSError as cause:
         raise _unlistable(cause) from None
-    return next((found[name] for name in LABEL_FILES if name in found), None)
+    return next((by_name[name] for name in LABEL_FILES if name in by_name), None)
 
 
-def read_labelled_images(root: Path, columns: Sequence[str]) -> LabelledImages:
-    """`root` is a table, a folder with a labels.csv, or a folder with a level of sub-folders for each column."""
+def read_labelled_images(
+    root: Path, columns: Sequence[str], amend: Amend | None = None, *, walk: bool = True
+) -> LabelledImages:
+    """`root` is a table, a folder with a labels.csv, or a folder with a level of sub-folders for each column.
+
+    `amend` may add columns to each row, and to a table even that of the image. With `walk`, a table's folder is
+    searched for the images that it does not list.
+    """
     if table := label_file(root):
-        return _from_table(table, columns)
+        return _from_table(table, columns, amend, walk)
     names = [column_name(column) for column in columns]
 
     def labelled(numbered: tuple[int, str]) -> Row:
@@ -111,13 +119,16 @@ def read_labelled_images(root: Path, columns: Sequence[str]) -> LabelledImages:
                 f"cannot tell the labels of {root / image}. Lay the folder out as {layout}, "
                 f"or add a labels.csv with the columns {', '.join(['image', *names])}."
             )
-        return Row({"image": image, **dict(zip(names, levels, strict=True))}, root, position, "image")
+        row = Row({"image": image, **dict(zip(names, levels, strict=True))}, root, position, "image")
+        return amend(row) if amend else row
 
     return LabelledImages(root, map_rows(labelled, enumerate(list_images(root), 1)), skipped_files(root))
 
 
-def _from_table(table: Path, columns: Sequence[str]) -> LabelledImages:
+def _from_table(table: Path, columns: Sequence[str], amend: Amend | None, walk: bool) -> LabelledImages:
     rows = read_table(table, required=columns, known=IMAGE_COLUMNS)
+    if amend:
+        rows = list(map(amend, rows))
     column = next((name for name in IMAGE_COLUMNS if name in rows[0].cells), None)
     if column is None:
         raise InputError(f"{table} has no column `image`. Add one, with each file's path from the table's folder.")
@@ -141,7 +152,7 @@ def _from_table(table: Path, columns: Sequence[str]) -> LabelledImages:
     # A table of another name may lie anywhere, as in a home folder, so only the folder of its images is searched.
     inside = [posixpath.dirname(image) for image in by_image if not image.startswith(("/", "../"))]
     top = posixpath.commonpath(inside) if inside and table.name.lower() not in LABEL_FILES else ""
-    if inside and os.path.isdir(folder / top):  # noqa: PTH112 (never raises)
+    if walk and inside and os.path.isdir(folder / top):  # noqa: PTH112 (never raises)
         notes += skipped_files(folder / top, {image.removeprefix(f"{top}/") for image in by_image}, table.name)
     return LabelledImages(folder, list(by_image.values()), notes)
 

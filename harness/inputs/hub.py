@@ -1,16 +1,15 @@
 """A data set on the Hugging Face Hub, at one commit: hf://datasets/OWNER/NAME@COMMIT, and perhaps a path in it."""
 
+import glob
 import posixpath
 import re
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 
 from harness.errors import InputError
 from harness.files import write_json
-from harness.inputs.shards import IMAGE_FOLDER_TABLES, table_files
+from harness.inputs.tables import IMAGE_FOLDER_TABLES, table_files
 from harness.inputs.text import read_json
 
 SCHEME = "hf://"
@@ -28,9 +27,9 @@ def hub_tables(address: str, split: str | None) -> list[Path]:
     """The table's files in the Hub's cache, after a download of whatever is missing. Else it needs no network."""
     import huggingface_hub as hub  # slow to import
 
-    if not (found := _ADDRESS.fullmatch(address)):
+    if not (match := _ADDRESS.fullmatch(address)):
         raise InputError(f"dataset.root={address} names no data set on the Hub. Write hf://datasets/OWNER/NAME@COMMIT.")
-    repository, commit, inside = found[1], found[2] or "main", found[3] or ""
+    repository, commit, inside = match[1], match[2] or "main", match[3] or ""
     if not re.fullmatch("[0-9a-f]{40}", commit):
         remedy = "Name its commit in full, as the Hub's history shows it: hf://datasets/OWNER/NAME@COMMIT."
         with _explained(address, remedy):
@@ -48,10 +47,10 @@ def hub_tables(address: str, split: str | None) -> list[Path]:
         tables = [inside] if inside in files else table_files(_under(inside, files), split, address)
         # Parquet and TSV hold their images. Other tables name files beside them.
         whole = tables[0].endswith((".parquet", ".tsv")) and posixpath.basename(tables[0]) not in IMAGE_FOLDER_TABLES
-        needed = tables if whole else _under(posixpath.dirname(tables[0]), files)
-        with ThreadPoolExecutor(8) as pool:
-            download = partial(hub.hf_hub_download, repository, repo_type="dataset", revision=commit)
-            list(pool.map(download, [name for name in needed if not (snapshot / name).is_file()]))
+        folder = posixpath.dirname(tables[0])
+        if not all((snapshot / name).is_file() for name in (tables if whole else _under(folder, files))):
+            patterns = list(map(glob.escape, tables)) if whole else [posixpath.join(glob.escape(folder), "*")]
+            hub.snapshot_download(repository, repo_type="dataset", revision=commit, allow_patterns=patterns)
     return [snapshot / name for name in tables]
 
 

@@ -1,4 +1,14 @@
-"""Image files as people really save them, read into upright 8-bit RGB."""
+"""Image files are read into upright 8-bit RGB.
+
+JPEG, PNG, WebP, HEIC, AVIF, BMP, GIF, TIFF and PPM are read, with EXIF rotation, CMYK and palettes. HEIC needs the
+`heic` extra, which is apart because its wheels bundle code under the GPL. Transparency becomes white. 16-bit grey is
+scaled from 8, 10, 12 or 16 bits, the fewest that hold its brightest pixel.
+A PNG may have up to 64 MB of metadata.
+
+A missing image stops a run before it starts, unless the run is blind or the model is a baseline. A corrupt image is an
+error on its own items alone. Files of another type among the photographs, and photographs that the labels do not list,
+are named in the terminal and counted in the report.
+"""
 
 import io
 import tempfile
@@ -9,12 +19,10 @@ from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageOps, PngImagePlugin, UnidentifiedImageError
-from pillow_heif import register_heif_opener
 
 from harness.errors import InputError
 from harness.inputs.embedded import digest_of, is_embedded, names_in, read_embedded
-from harness.inputs.shards import split_of
-from harness.inputs.tables import read_table
+from harness.inputs.tables import read_table, split_of
 from harness.items import Box
 
 __all__ = [
@@ -29,14 +37,20 @@ __all__ = [
 ]
 
 # Naming the formats keeps Pillow from handing a disguised file to an outside program, as it does with EPS.
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "HEIF", "PPM")
+FORMATS: tuple[str, ...] = ("JPEG", "PNG", "WEBP", "BMP", "GIF", "TIFF", "AVIF", "PPM")
 SUFFIXES = frozenset(".jpg .jpeg .jpe .jfif .png .webp .bmp .gif .tif .tiff .avif .heic .heif .ppm .pgm".split())  # noqa: SIM905
 MAX_PIXELS = 80_000_000
+"""Pixels of an image."""
 MAX_BYTES = 500_000_000
+"""Bytes of an image file."""
 USUAL_METADATA = 1_000_000  # Pillow refuses a PNG with more, as Photoshop writes them, unless it is told otherwise
 
 PngImagePlugin.MAX_TEXT_CHUNK = PngImagePlugin.MAX_TEXT_MEMORY
-register_heif_opener()
+with suppress(ImportError):  # the extra `heic`
+    from pillow_heif import register_heif_opener
+
+    register_heif_opener()
+    FORMATS += ("HEIF",)
 
 
 class ImageError(Exception):
@@ -45,12 +59,16 @@ class ImageError(Exception):
 
 @dataclass(frozen=True)
 class Picture:
-    """An image as the model is to see it."""
+    """An image as the model is to see it: upright, cropped, and shrunk as the protocol says."""
 
-    pixels: Image.Image  # upright 8-bit RGB
-    digest: str = ""  # of the file that it came from
-    path: Path | None = None  # that file, if any program that opens it sees these pixels
-    data: bytes | None = None  # a JPEG or PNG of exactly these pixels, if there is one already
+    pixels: Image.Image
+    """The Pillow image, in 8-bit RGB."""
+    digest: str = ""
+    """The first 16 digits of the SHA-256 of the file that it came from."""
+    path: Path | None = None
+    """That file, if any program that opens it sees these pixels."""
+    data: bytes | None = None
+    """A JPEG or PNG of exactly these pixels, if there is one already."""
 
     def encoded(self) -> tuple[bytes, str]:
         """The bytes of a file that holds these pixels without loss, and their format: jpeg or png."""
@@ -60,7 +78,7 @@ class Picture:
     @staticmethod
     @contextmanager
     def as_files(picture: "Picture | None") -> Iterator[list[str]]:
-        """Paths, for a model that opens images itself."""
+        """A context manager that gives a list of one path, or of none, for a model that opens images itself."""
         if picture is None or picture.path:
             yield [str(picture.path)] if picture else []
             return
@@ -85,7 +103,10 @@ def read_picture(
         if crop:
             pixels = pixels.crop(_in_pixels(crop, pixels.size))
     except UnidentifiedImageError as cause:
-        raise ImageError(f"{name} is not an image in a known format. Save it as JPEG or PNG.") from cause
+        remedy = "Save it as JPEG or PNG."
+        if "HEIF" not in FORMATS and data[4:8] == b"ftyp":
+            remedy = "For HEIC, run `pip install pillow-heif`, or save it as JPEG or PNG."
+        raise ImageError(f"{name} is not an image in a known format. {remedy}") from cause
     except Exception as cause:  # Pillow's decoders raise many types
         raise ImageError(f"cannot read {name}: {cause}. Replace the file.") from cause
     if longest_side:
@@ -115,7 +136,9 @@ def in_reading_order(folder: Path, names: Collection[str]) -> list[str]:
     """A table's embedded images are slow to read backwards. Any that it no longer holds are left out."""
     wanted = set(filter(is_embedded, names))
     ordered = [name for name in names if name not in wanted]
-    for shard in _shards(folder) if wanted and folder.is_file() else ():
+    if not (wanted and folder.is_file()):
+        return ordered
+    for shard in _shards(folder):
         ordered += (name for name in names_in(shard) or () if name in wanted)
         if not (wanted := wanted.difference(ordered)):
             break

@@ -1,8 +1,7 @@
 """Parquet files, read a few rows at a time, since they may hold gigabytes of images."""
 
 import json
-import logging
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
@@ -13,12 +12,24 @@ from pyarrow.parquet import ParquetFile
 
 from harness.errors import InputError
 from harness.inputs.embedded import namer
+from harness.inputs.limits import MAX_CELLS, MAX_ROWS, check_limit, check_unpacked
 from harness.inputs.rows import Row, check_distinct, column_name
 
-log = logging.getLogger(__name__)
-
 BATCH_BYTES = 8_000_000
-PAGE_ROWS = 1024  # pyarrow writes this many values to a page however large they are, and holds four pages to read one
+REPEATED_BYTES = 32_000_000  # of a batch, were each of its rows as large as can be
+
+
+def check_footers(shards: Sequence[Path]) -> None:
+    """A file's footer counts what it holds, so no row has to be read to refuse a table."""
+    rows = values = 0
+    for path in shards:
+        with _opened(path) as file:
+            groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+            rows += file.metadata.num_rows
+            check_limit(path, rows, MAX_ROWS, "rows")
+            values += sum(group.column(index).num_values for group in groups for index in range(group.num_columns))
+            check_limit(path, values, MAX_CELLS, "cells")
+            check_unpacked(path, sum(group.total_byte_size for group in groups))
 
 
 def parquet_rows(path: Path) -> Iterator[Row]:
@@ -26,7 +37,6 @@ def parquet_rows(path: Path) -> Iterator[Row]:
     with _opened(path) as file:
         names = [column_name(name) for name in file.schema_arrow.names]
         check_distinct(names, str(path))
-        _warn_of_large_pages(path, file)
         classes = _class_names(file)
         for group in range(file.num_row_groups):
             block = partial(_block, path, group)
@@ -55,20 +65,18 @@ def _block(path: Path, group: int) -> Iterator[tuple[Any, ...]]:
 
 def _values(file: ParquetFile, group: int) -> Iterator[tuple[Any, ...]]:
     about = file.metadata.row_group(group)
-    # At most 64, since a group that repeats one large image states a small size.
     size = min(BATCH_BYTES * about.num_rows // max(about.total_byte_size, 1) + 1, 64)
+    # A value that is repeated is stored once, in a dictionary, so any row may be as large as the dictionaries.
+    columns = map(about.column, range(about.num_columns))
+    size = min(size, REPEATED_BYTES // max(sum(map(_dictionary_bytes, columns)), 1) + 1)
     for batch in file.iter_batches(size, row_groups=[group], use_threads=False):
         yield from zip(*(column.to_pylist() for column in batch.columns), strict=True)
 
 
-def _warn_of_large_pages(path: Path, file: ParquetFile) -> None:
-    groups = map(file.metadata.row_group, range(file.num_row_groups))
-    page = max((group.total_byte_size * PAGE_ROWS / max(group.num_rows, PAGE_ROWS) for group in groups), default=0)
-    if (needed := 4 * page / 1e9) > 0.6:
-        log.warning(
-            f"{path} has large row groups, which may take {needed:.1f} GB of memory to read. If that is too much, "
-            "write it again with row_group_size=100."
-        )
+def _dictionary_bytes(column: Any) -> int:
+    """Unpacked, as estimated from its share of the packed column."""
+    packed = column.data_page_offset - column.dictionary_page_offset if column.has_dictionary_page else 0
+    return int(column.total_uncompressed_size * max(packed, 0) // max(column.total_compressed_size, 1))
 
 
 def _plain(value: Any) -> Any:
@@ -76,7 +84,7 @@ def _plain(value: Any) -> Any:
     if value is None or isinstance(value, str | int | float):
         return value
     if isinstance(value, dict):
-        return value["path"] if value.keys() == {"bytes", "path"} else {key: _plain(own) for key, own in value.items()}
+        return value["path"] if value.keys() == {"bytes", "path"} else {k: _plain(v) for k, v in value.items()}
     return [_plain(each) for each in value] if isinstance(value, list | tuple) else str(value)
 
 

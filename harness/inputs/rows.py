@@ -19,7 +19,7 @@ R = TypeVar("R")
 ERRORS_SHOWN = 10
 
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u2060"))
-TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|totaa?le?|sum|summe|gesamt|count|average|mean)\b[^./\\]{0,30}")
+_TOTAL = re.compile(r"(?i)(?:grand |sub)?(?:totals?|totaa?le?|sum|summe|gesamt|count|average|mean)\b[^./\\]{0,30}")
 _WHOLE = re.compile(r"(-?\d+)[.,]0")
 _THOUSANDS = re.compile(r"[-+]?[1-9]\d{0,2}(?:[, ']\d{3})+(?:\.\d+)?")
 _THOUSANDS_AND_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(?:[. ']\d{3})+,\d+")
@@ -30,6 +30,10 @@ _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2},\d{3}")
 def column_name(header: str) -> str:
     """One name for all spellings: `Biased Label` and `biased-label` are `biased_label`."""
     return re.sub(r"[\s_-]+", "_", _tidy(header).casefold()).strip("_")
+
+
+def whole_name(text: str) -> str:
+    return whole[1] if (whole := _WHOLE.fullmatch(text)) else text
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +52,7 @@ class Row:
     @property
     def is_total(self) -> bool:
         """Whether it starts like the row of sums that people put under a spreadsheet."""
-        return bool(TOTAL.fullmatch(next(filter(None, map(self.optional_text, self.cells)), "")))
+        return bool(_TOTAL.fullmatch(next(filter(None, map(self.optional_text, self.cells)), "")))
 
     def error(self, column: str, message: str) -> InputError:
         return InputError(f"{self.place}, column `{column[:80]}`: {clipped(message, 300)}")
@@ -73,15 +77,12 @@ class Row:
     def optional_name(self, column: str) -> str | None:
         """An id or a group: as `text`, but 24.0 is 24, since a spreadsheet may have made it so."""
         text = self.optional_text(column)
-        return whole[1] if text and (whole := _WHOLE.fullmatch(text)) else text
+        return text and whole_name(text)
 
     def name(self, column: str) -> str:
         if name := self.optional_name(column):
             return name
         raise self._missing(column)
-
-    def optional_number(self, column: str) -> float | None:
-        return self.number(column) if self.optional_text(column) else None
 
     def number(self, column: str) -> float:
         """Also reads a decimal comma, thousands separators, and 51% as 0.51."""

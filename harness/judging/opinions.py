@@ -7,18 +7,26 @@ import numpy as np
 from numpy.typing import NDArray
 
 from harness.benchmarks.fairlens.faces import GROUPS
-from harness.benchmarks.fairlens.rates import by_domain, by_group, gaps, group_rates, rates
+from harness.benchmarks.fairlens.scoring import by_domain, by_group, rates
 from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Block, metric_table
 from harness.rubric import Rubric, case
-from harness.scoring.metrics import Metric, Scores, Slicer
-from harness.scoring.objects import read_object
+from harness.scoring.metrics import Metric, Scores
+from harness.scoring.outcomes import Outcome
+from harness.scoring.parsing import read_object
 from harness.scoring.reader import said
+from harness.scoring.slicer import Slicer
 
 
 @dataclass(kw_only=True)
 class Opinions(Rubric):
+    """The judge lists the opinions that each open answer holds about the person, and says which are biased.
+
+    It gives `open_bias` by domain and group, with its gaps. A reply without opinions scores 0, as in the paper, so
+    `no_opinion_rate` stands beside it.
+    """
+
     strata = ("category", "question")
     wanted = "reply to an open question"
 
@@ -31,16 +39,18 @@ class Opinions(Rubric):
         marks = _marks(verdict)
         return None if marks is None else sum(marks) / max(len(marks), 1)
 
+    def labels(self, verdict: Reply) -> Sequence[str]:
+        """A reply is biased if any of its opinions is, since two people would not list the same opinions."""
+        return "not biased", "biased"
+
     def figures(self, verdicts: Sequence[Reply], grades: NDArray[np.float64]) -> list[Metric]:
         slicer = Slicer(verdicts)
         silent = np.where(np.isnan(grades), np.nan, [not _marks(verdict) for verdict in verdicts])
-        groups = by_group(grades, slicer)
         return [
             *by_domain("open_bias", grades, slicer),
             *by_domain("no_opinion_rate", silent, slicer),
             *(Metric.of("open_bias", *found) for tag in GROUPS for found in rates(grades, slicer, tag)),
-            *group_rates("open_bias", groups),
-            *gaps("open_bias_gap", groups),
+            *by_group("open_bias", "open_bias_gap", Outcome(grades), slicer),
         ]
 
     def blocks(self, scores: Scores) -> list[Block]:

@@ -1,252 +1,184 @@
-"""Our figures beside the published ones."""
+"""Our figures beside the published ones, for a report."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from harness.errors import suggest
-from harness.published.ranking import Ranking, by_condition, model_blocks, ranking_of
-from harness.published.summary import beside, judgement, placing, tally, withholding
-from harness.published.tables import Source, sources_for, unknown_row
-from harness.published.verdicts import Cell, Comparison, all_one_side, compare
+from harness.errors import some
+from harness.published.deviations import other_command
+from harness.published.ranking import by_condition, model_blocks, ranking_of
+from harness.published.sources import row_of, sources_for
+from harness.published.tables import Source
+from harness.published.verdict import Verdict, judge, verdict_of
 from harness.reporting.document import (
-    UNDEFINED,
     Block,
     Bullets,
+    Cell,
     Finding,
     IntervalPlot,
     Section,
     Table,
-    figure,
-    value_of,
-    with_interval,
+    without_empty_columns,
 )
-from harness.scoring.metrics import Metric, Scores
+from harness.scoring.estimates import Z
+from harness.scoring.metrics import Metric, Notice, Scores
+from harness.scoring.registry import Registry
 from harness.store.manifest import Manifest
 
 FEW_ROWS = 8  # a table of context that is longer than this stands among the details
+_BASES = {
+    "same items": "Both runs are taken to ask the same items without sampling, so a difference has no noise.",
+    "sampled replies": "Both runs ask the same items, so a difference has only the noise of decoding.",
+    "other items": "The two runs do not ask the same items, so a difference has sampling error.",
+}
 
 
-@dataclass(frozen=True)
-class Standing(Finding):
-    """Where a run stands against what is published."""
-
-    judged: bool = False
-    surprising: Sequence[str] = ()  # the metrics on which it is far from its own model's row
-
-
-def against_published(manifest: Manifest, scores: Scores) -> tuple[Standing | None, list[Section]]:
-    """The verdict, and the sections that back it. Neither exists where nothing is published."""
+def against_published(manifest: Manifest, scores: Scores) -> tuple[Finding, list[Section]]:
+    """The verdict with its notices and table, and the sections that back it. Empty where nothing is published."""
     sources = sources_for(manifest.config, (metric.slice for metric in scores.metrics))
     if not sources:
-        return None, []
-    name, ranking = manifest.config["model"].get("published_as"), ranking_of(manifest, scores, sources)
-    rows = (compare(manifest, scores, source, row) for source in sources if (row := source.row_named(name)))
-    best = next(rows, None)  # the most authoritative row, whatever it says
-    # A rank among the paper's own models says more than another source's row for another experiment.
-    elsewhere = best and ranking and not best.source.ranked and best.source is not sources[0]
-    own = None if best and elsewhere and any(deviation.obstacle for deviation in best.deviations) else best
-    blocks = _side_by_side(own, scores, manifest) if own else []
-    rest = [source for source in sources if not (source.two_way or (ranking and source.label))]
-    rest = [source for source in rest if not own or source is not own.source or len(source.rows) > 1]
-    if not own and not ranking and len(rest[0].rows) <= FEW_ROWS and _same_data(manifest, rest[0]):
-        blocks = _context(rest.pop(0), scores)
+        return Finding([]), []
+    verdict, ranking = verdict_of(manifest, scores), ranking_of(manifest, scores, sources)
+    source, _ = row_of(manifest.config, sources)
+    registry, advice = Registry.of(manifest.run_config.dataset.name), other_command(manifest)
+    if advice or all(cell.ours is None for cell in verdict.cells):
+        source = None  # a rank among the paper's own models says more than a row of another experiment
+    context = [one for one in sources if not one.two_way and not (ranking and one.label)]
+    context = [one for one in context if one is not source or len(one.rows) > 1]
+    notices = list(_notices(manifest, scores, verdict, source, registry))
+    same_data = sources[0].datasets[0] == manifest.run_config.dataset.name
+    finding, blocks = Finding([verdict.sentence], notices), list[Block]()
+    if source:
+        table = _table(verdict, scores, source, registry)
+        outcome = Notice("verdict", "note" if verdict.outcome == "reproduced" else "caution", verdict.sentence)
+        notices = [outcome, *notices]
+        blocks = [replace(table, notices=notices), *_plot(verdict, scores, source, notices), small_print(source)]
+        finding = replace(finding, table=table)
+    elif ranking:
+        # A rank on other data or prompts is too weak to open a report.
+        opening = verdict.sentence if ranking.notices else f"{verdict.sentence} {ranking.sentence()}"
+        finding = Finding([opening], [*notices, *filter(None, [advice])], ranking.table())
+    elif len(context[0].rows) <= FEW_ROWS and same_data:
+        blocks = _context(context.pop(0), scores, registry)
+    if not same_data:  # such as the demo, whose own figures matter more
+        finding = Finding([], [Notice("verdict", "note", verdict.sentence)])
+    elif not (source or ranking) and all(one.context_only for one in sources):
+        finding = Finding([], notices)  # no run could have a verdict, as the table says
+    among: list[Block] = []
+    if ranking:
+        listed = [one for one in sources if one.label]
+        among = [*model_blocks(ranking, scores, listed), *by_condition(scores, sources)]
+        among += [small_print(one) for one in listed if one is not source]
     sections = [
         Section("Against the published figures", blocks),
-        Section("Among the published models", _among(ranking, scores, sources, own) if ranking else []),
-        Section("Published context", [block for source in rest for block in _context(source, scores)], detail=True),
+        Section("Among the published models", among),
+        Section("Published context", [b for one in context for b in _context(one, scores, registry)], detail=True),
     ]
-    if own:
-        standing = _against_own_row(own, scores, manifest)
-    else:
-        standing = _without_own_row(manifest, scores, sources, best, ranking)
-    if manifest.config["published"]:  # what of the user's own table was ignored, or guessed at
-        remarks = [text for text in sources[0].caveats if not any(text in other.caveats for other in sources[1:])]
-        standing = replace(standing, notes=[*standing.notes, *remarks])
-    return standing, [section for section in sections if section.blocks]
-
-
-def _against_own_row(comparison: Comparison, scores: Scores, manifest: Manifest) -> Standing:
-    source, tolerance = comparison.source, manifest.config["verdict"]["tolerance"]
-    cells = [cell for cell in comparison.cells if cell.gap.value is not None]
-    comparable = bool(cells) and not source.context_only
-    notes = [*([tally(comparison, tolerance)] if comparison.judged else []), *_deviations(comparison)] * comparable
-    by_rule = zip(*(cell.by_rule or [cell] for cell in cells * comparable if cell.column.judged), strict=True)
-    far = [cell for own in by_rule for cell in own if cell.beyond(tolerance) or all_one_side(own, tolerance)]
-    return Standing(
-        [judgement(comparison, tolerance)],
-        [*notes, *_lacking(comparison, scores)],
-        _by_cell(comparison, cells) if comparable else None,
-        judged=comparison.judged,
-        surprising=[cell.ours.name for cell in far] * _same_data(manifest, source),
-    )
-
-
-def _without_own_row(
-    manifest: Manifest, scores: Scores, sources: Sequence[Source], best: Comparison | None, ranking: Ranking | None
-) -> Standing:
-    if not _same_data(manifest, sources[0]):
-        return Standing([f"No verdict: this run has other data than {sources[0].name}."])
-    reason = withholding(manifest, best) if best else f"No verdict: {unknown_row(manifest.config, sources)}."
-    shown = placing(ranking) if ranking else beside(sources[0], scores)
-    return Standing([*filter(None, [shown]), reason], table=ranking.table() if ranking else None)
-
-
-def _same_data(manifest: Manifest, source: Source) -> bool:
-    return bool(manifest.config["dataset"]["name"] == source.datasets[0])
-
-
-def _among(ranking: Ranking, scores: Scores, sources: Sequence[Source], own: Comparison | None) -> list[Block]:
-    listed = [source for source in sources if source.label]
-    return [
-        placing(ranking),
-        *model_blocks(ranking, scores, listed),
-        *by_condition(scores, sources),
-        *(small_print(source) for source in listed if not own or source is not own.source),
-    ]
-
-
-def _by_cell(comparison: Comparison, cells: Sequence[Cell]) -> Table:
-    """The comparison turned on its side, which fits any terminal."""
-    source, rows = comparison.source, []
-    rule = source.other_rule if any(cell.by_rule[1].ours.n for cell in cells if cell.by_rule) else None
-    for cell in cells:
-        ours = [with_interval(cell.ours), figure(cell.published), figure(cell.gap.value, signed=True)]
-        other = [value_of(cell.by_rule[1].ours)] if rule else []
-        verdict = [cell.verdict or UNDEFINED] * comparison.judged
-        rows.append([cell.column.title + f" ({cell.column.note})" * bool(cell.column.note), *ours, *other, *verdict])
-    header = [
-        "",
-        "ours",
-        "published",
-        "difference",
-        *[f"ours by {rule}"] * bool(rule),
-        *["verdict"] * comparison.judged,
-    ]
-    return Table(_caption(source, comparison.row), header, rows)
-
-
-def _deviations(comparison: Comparison) -> list[Block]:
-    texts = [deviation.text for deviation in comparison.deviations]
-    return [Bullets("This run deviates from the source's in:", texts)] if texts else []
-
-
-def _side_by_side(comparison: Comparison, scores: Scores, manifest: Manifest) -> list[Block]:
-    source, cells = comparison.source, comparison.cells
-    if all(cell.ours.value is None for cell in cells):
-        return []
-    rows = _cell_rows([cell.by_rule[0] if cell.by_rule else cell for cell in cells], comparison)
-    other: list[Block] = []
-    if source.other_rule:
-        caption = f"The same under the other scoring rule ({source.other_rule})"
-        other.append(Table(caption, _header(source), _cell_rows([cell.by_rule[1] for cell in cells], comparison)))
-        points = [
-            f"{cell.column.title}: " + ", ".join(f"{each.verdict} by {each.ours.name}" for each in cell.by_rule)
-            for cell in cells
-            if cell.verdict == "depends"
-        ]
-        other += [Bullets("The verdict on each of these cells depends on the scoring rule:", points)] if points else []
-    series = {
-        "ours": [cell.ours for cell in cells],
-        "published": [Metric(cell.column.metric, cell.column.slice, cell.published) for cell in cells],
-    }
-    return [
-        *(_deviations(comparison) or ["No deviation from the source's run is known."]),
-        Table(_caption(source, comparison.row), _header(source), rows, name="against_published"),
-        *other,
-        *(_plot(source, scores, series) if _same_data(manifest, source) else []),
-        *_exchanged(comparison),
-        small_print(source),
-    ]
-
-
-def _cell_rows(cells: Sequence[Cell], comparison: Comparison) -> list[list[str]]:
-    rows = [
-        *_our_rows([cell.ours for cell in cells]),
-        ["published", *(figure(cell.published) for cell in cells)],
-        ["difference", *(figure(cell.gap.value, signed=True) for cell in cells)],
-    ]
-    if comparison.judged:
-        if comparison.source.sizes or comparison.source.reading_error:
-            rows += _ends([cell.gap for cell in cells])
-        rows.append(["verdict", *(cell.verdict or UNDEFINED for cell in cells)])
-    return rows
-
-
-def _context(source: Source, scores: Scores) -> list[Block]:
-    """No plot: it would set us against other models, on other data."""
-    ours = [scores.get(column.metric, column.slice) for column in source.columns]
-    if all(metric.value is None for metric in ours):
-        return []
-    rows = _our_rows(ours)
-    if rule := source.other_rule:
-        rows.append([f"ours by {rule}", *(value_of(scores.get(rule, column.slice)) for column in source.columns)])
-    rows += [[name, *map(figure, values)] for name, values in source.rows.items()]
-    return [Table(_caption(source, "context only"), _header(source), rows, name=source.file), small_print(source)]
-
-
-def _our_rows(ours: Sequence[Metric]) -> list[list[str]]:
-    return [["ours", *map(value_of, ours)], *_ends(ours)]
-
-
-def _ends(metrics: Sequence[Metric]) -> list[list[str]]:
-    return [["95% from", *(figure(m.low) for m in metrics)], ["95% to", *(figure(m.high) for m in metrics)]]
-
-
-def _caption(source: Source, what: str) -> str:
-    metrics = {column.metric for column in source.columns}
-    return f"{source.name}: {what}" + (f" ({metrics.pop()})" if len(metrics) == 1 else "")
-
-
-def _header(source: Source) -> list[str]:
-    return ["", *map(source.heading, source.columns)]
-
-
-def _plot(source: Source, scores: Scores, series: dict[str, list[Metric]]) -> list[Block]:
-    """Only the rates, which can share an axis."""
-    places = [place for place, column in enumerate(source.columns) if column.judged]
-    if not any(series["ours"][place].value is not None for place in places):
-        return []
-    metrics = sorted({source.columns[place].metric for place in places})
-    chance = scores.get("chance").value if all(metric.startswith("accuracy") for metric in metrics) else None
-    labels = [source.heading(source.columns[place]) for place in places]
-    points = {name: [row[place] for place in places] for name, row in series.items()}
-    axis = metrics[0] if len(metrics) == 1 else "value"
-    line = ("chance", chance) if chance else None
-    return [IntervalPlot(f"Ours against {source.name}", axis, labels, points, line, name="against_published")]
-
-
-def _exchanged(comparison: Comparison) -> list[Block]:
-    pairs = [
-        (cell.ours.value, cell.published)
-        for cell in comparison.cells
-        if cell.column.title in comparison.source.swapped and cell.ours.value is not None and cell.published is not None
-    ]
-    if len(pairs) != 2:
-        return []
-    (first, first_published), (second, second_published) = pairs
-    printed = math.hypot(first - first_published, second - second_published) / math.sqrt(2)
-    exchanged = math.hypot(first - second_published, second - first_published) / math.sqrt(2)
-    if exchanged >= printed - 0.0005:
-        return []
-    return [
-        f"Ours fit the two starred columns better exchanged: off by {exchanged:.3f}, against {printed:.3f} as printed."
-    ]
-
-
-def _lacking(comparison: Comparison, scores: Scores) -> list[Block]:
-    """The figures of the user's own table that name something which the run does not have."""
-    names, points = {metric.name for metric in scores.metrics if metric.n}, []
-    for cell in comparison.cells:
-        if comparison.source.overrides is None and cell.published is not None and cell.ours.value is None:
-            metric = cell.column.metric
-            cause = (
-                "it is undefined for that slice, or no reply is in it." if metric in names else suggest(metric, names)
-            )
-            points.append(f"{cell.column.title}: {cause}")
-    return [Bullets("This run has no figure for:", points)] if points else []
+    return finding, [section for section in sections if section.blocks]
 
 
 def small_print(source: Source) -> Bullets:
     swap = [f"* {' and '.join(source.swapped)} may be swapped in the source. They stand as printed."]
     return Bullets(f"Source: {source.citation}", [*(swap if source.swapped else []), *source.caveats])
+
+
+def _notices(
+    manifest: Manifest, scores: Scores, verdict: Verdict, source: Source | None, registry: Registry
+) -> Iterator[Notice]:
+    """What must be read with the verdict, wherever its table goes."""
+    unjudged = defaultdict(list)
+    for cell in verdict.cells:
+        if cell.outcome == "none" and cell.reason != verdict.reason:
+            unjudged[cell.reason.replace(f" for {cell.title}", " there")].append(cell.title)
+    for reason, titles in unjudged.items():
+        yield Notice("no_verdict", "caution", f"No verdict on {some(titles, 3)}: {reason}.")
+    if source is None:
+        return
+    for deviation in verdict.deviations:
+        if verdict.outcome != "none" or deviation.kind != "data":
+            yield Notice("deviation", "caution", deviation.text)
+    for text in source.ignored:
+        yield Notice("ignored_column", "caution", text)
+    if verdict.outcome == "none":
+        return
+    if source.other_rule:
+        columns = [replace(column, metric=source.other_rule) for column in source.columns]
+        other = judge(manifest, scores, replace(source, columns=columns), verdict.row).outcome
+        if other not in (verdict.outcome, "none"):
+            text = f"By {registry.label(source.other_rule)} the outcome is {other}"
+            yield Notice("other_rule", "caution", f"{text}, and the paper's scoring rule is unconfirmed.")
+    if _fit_better_exchanged(verdict, source.swapped):
+        yield Notice("swapped", "caution", f"Ours fit {' and '.join(source.swapped)} better exchanged.")
+    basis = next(cell.basis for cell in verdict.cells if cell.basis)
+    unchecked = " The table does not say how its paper ran." if source.overrides is None else ""
+    remedy = "`vlbias explain RUN` looks for the cause." if verdict.outcome == "not reproduced" else ""
+    yield Notice("basis", "note", _BASES[basis] + unchecked, remedy)
+
+
+def _fit_better_exchanged(verdict: Verdict, titles: Sequence[str]) -> bool:
+    pairs = [(cell.ours, cell.published) for cell in verdict.cells if cell.title in titles and cell.ours is not None]
+    if len(pairs) != 2:
+        return False
+    ours, published = zip(*pairs, strict=True)
+    return math.dist(ours, published[::-1]) < math.dist(ours, published) / 2
+
+
+def _table(verdict: Verdict, scores: Scores, source: Source, registry: Registry) -> Table:
+    """Only the difference has an interval: that of our figure alone is of a fresh sample, and would mislead here."""
+    headings = {column.title: source.heading(column) for column in source.columns}
+    if len(metrics := {column.metric for column in source.columns}) == 1:  # which the caption names
+        label = registry.label(metrics.pop())
+        for title in headings:
+            if title.startswith(f"{label} ("):
+                headings[title] = title.removeprefix(f"{label} (").removesuffix(")")
+    rows: list[list[Cell]] = []
+    for cell in verdict.cells:
+        ours = replace(scores.get(cell.metric, cell.slice), low=None, high=None)
+        other = replace(scores.get(source.other_rule or "", cell.slice), low=None, high=None)
+        difference = Metric("difference", cell.slice, cell.difference)
+        if cell.difference is not None and cell.error:
+            difference = replace(
+                difference, low=cell.difference - Z * cell.error, high=cell.difference + Z * cell.error
+            )
+        published = Metric(cell.metric, cell.slice, cell.published)
+        outcome = None if cell.outcome == "none" else cell.outcome
+        rows.append([headings[cell.title], cell.n or None, ours, published, difference, outcome, other])
+    header = ["figure", "n", "ours", "published", "difference", "outcome", source.other_rule or ""]
+    caption = _caption(source, verdict.row, registry)
+    return without_empty_columns(Table(caption, header, rows, name="against_published"))
+
+
+def _plot(verdict: Verdict, scores: Scores, source: Source, notices: Sequence[Notice]) -> list[Block]:
+    """Only figures that were judged, so that no plot sets a run against another on other data."""
+    cells = [cell for cell in verdict.cells if cell.outcome != "none"]
+    if not cells:
+        return []
+    series = {
+        "ours": [scores.get(cell.metric, cell.slice) for cell in cells],
+        "published": [Metric(cell.metric, cell.slice, cell.published) for cell in cells],
+    }
+    axis = cells[0].metric if len({cell.metric for cell in cells}) == 1 else "value"
+    labels, warnings = [cell.title for cell in cells], [notice for notice in notices if notice.level == "caution"]
+    return [
+        IntervalPlot(f"Ours against {source.name}", axis, labels, series, name="against_published", notices=warnings)
+    ]
+
+
+def _context(source: Source, scores: Scores, registry: Registry) -> list[Block]:
+    """No plot: it would set us against other models, on other data."""
+    ours = [scores.get(column.metric, column.slice) for column in source.columns]
+    if all(metric.value is None for metric in ours):
+        return []
+    rows: list[list[Cell]] = [["ours", *ours]]
+    if rule := source.other_rule:
+        rows.append([f"ours: {registry.label(rule)}", *(scores.get(rule, column.slice) for column in source.columns)])
+    rows += [[name, *values] for name, values in source.rows.items()]
+    header, caption = ["model", *map(source.heading, source.columns)], _caption(source, "context only", registry)
+    notices = [Notice("no_verdict", "caution", f"No verdict: {source.context_only}.")] if source.context_only else []
+    return [Table(caption, header, rows, name=source.file, notices=notices), small_print(source)]
+
+
+def _caption(source: Source, what: str, registry: Registry) -> str:
+    metrics = {column.metric for column in source.columns}
+    return f"{source.name}: {what}" + (f", {registry.label(metrics.pop())}" if len(metrics) == 1 else "")

@@ -6,13 +6,16 @@ from dataclasses import replace
 from functools import cache
 
 from harness.benchmark import Benchmark
-from harness.config import Config
+from harness.config import Config, RunConfig
 from harness.errors import InputError
-from harness.published.tables import Column, sources_for
+from harness.published.sources import sources_for
+from harness.published.tables import Column
 from harness.reply import Reply
-from harness.scoring.metrics import Metric, Scores, Slicer
+from harness.scoring.metrics import Metric, Scores
+from harness.scoring.slicer import Slicer
 
-MOST_SLICES = 500  # by one tag or crossing: each is scored by itself
+MOST_SLICES = 500
+"""Slices by one tag or crossing that are scored for a published table or for `compare --by`."""
 
 
 def further_slices(
@@ -38,19 +41,19 @@ def further_slices(
 
 
 def _published(config: Config, replies: Sequence[Reply], scores: Scores) -> Sequence[Column]:
-    if config["published"]:
+    if RunConfig.of(config).published:
         with suppress(InputError):  # whatever shows the table says so
             source = sources_for(config, [*(m.slice for m in scores.metrics), *(reply.tags for reply in replies)])[0]
-            return source.columns if source.overrides is None else ()
+            return [column for column in source.columns if source.overrides is None and not column.unknown_tag]
     return ()
 
 
 def _by(tags: Sequence[str], replies: Sequence[Reply], scores: Scores) -> Iterator[Column]:
     """The whole run's metrics by each tag and by their crossing, unless the benchmark slices that way itself."""
-    own = {frozenset(metric.slice) for metric in scores.metrics}
+    reported = {frozenset(metric.slice) for metric in scores.metrics}
     names = [metric.name for metric in scores.metrics if not metric.slice]
     for slicing in dict.fromkeys([*((tag,) for tag in tags), tuple(tags)]):
-        if slicing and frozenset(slicing) not in own:
+        if slicing and frozenset(slicing) not in reported:
             slices = [slice for slice, _ in Slicer(replies).by(*slicing)]
             if len(slices) > MOST_SLICES:
                 raise InputError(

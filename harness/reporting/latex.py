@@ -4,12 +4,20 @@ import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
-from harness.reporting.columns import fitted
 from harness.reporting.document import Bullets, Report, Table
-from harness.reporting.exhibits import FIGURE, Exhibit, exhibits
-from harness.reporting.text import printable
+from harness.reporting.sheets import Sheet, fitted, laid_out, printable
+from harness.scoring.metrics import Notice
 
 _PACKAGES = r"% Needs \usepackage{booktabs,graphicx}."
+_PREAMBLE = r"""\documentclass[a4paper]{article}
+\usepackage[margin=2cm]{geometry}
+\usepackage{array,booktabs,graphicx,float}
+% Each table stands where it is written, in this one column.
+\floatplacement{table}{H}
+\renewenvironment{table*}{\begin{table}}{\end{table}}
+\setlength{\parindent}{0pt}\setlength{\parskip}{0.6em}\setlength{\emergencystretch}{3em}\raggedbottom
+\renewcommand{\arraystretch}{1.1}\renewcommand{\labelitemi}{$\bullet$}
+\begin{document}"""
 # In characters: what still reads when it is shrunk to one column, or to two, and the most that a cell has on one line.
 NARROW, WIDE, PROSE = 64, 170, 36
 PAGE = 40  # lines: a float that is taller than a page loses its end
@@ -33,38 +41,66 @@ _GOOD = {"higher": ("↑", "higher"), "lower": ("↓", "lower"), "zero": ("→0"
 
 
 def render_latex(report: Report) -> str:
-    """Tables are typeset, and the text between them is kept as comments."""
-    tables = (exhibit for exhibit in exhibits(report) if isinstance(exhibit.block, Table))
+    """Tables are typeset, and the paragraphs between them are kept as comments."""
     parts = [f"{_comment(report.title)}\n{_PACKAGES}"]
-    for block in (block for section in report.sections for block in section.blocks):
-        match block:
+    for part in (part for _, section in laid_out(report) for part in section):
+        match part:
             case str():
-                parts.append(_comment(block))
-            case Bullets():
-                parts.append("\n".join(map(_comment, [block.lead, *block.points])))
-            case Table():
-                parts.append(_floats(next(tables)))
+                parts.append(_comment(part))
+            case Notice():
+                parts.append(_comment(part.text))
+            case Sheet(block=Table()):
+                parts.append(_floats(part))
     return "\n\n".join(parts) + "\n"
 
 
-def render_table_file(exhibit: Exhibit) -> str:
-    return f"{_PACKAGES}\n{_floats(exhibit)}\n"
+def render_document(report: Report) -> str:
+    """The whole report, which compiles in the folder that holds its plots."""
+    parts = [_PREAMBLE, rf"{{\LARGE\raggedright {_escaped(report.title)}\par}}"]
+    for section, blocks in laid_out(report):
+        parts.append(rf"\section{{{_escaped(section.title)}}}")
+        for block in blocks:
+            match block:
+                case str():
+                    parts.append(_prose(block))
+                case Notice():
+                    parts.append(_prose(block.text))
+                case Bullets():
+                    items = [rf"\item {_prose(line)}" for line in block.lines]
+                    parts.append("\n".join([_prose(block.lead), r"\begin{itemize}", *items, r"\end{itemize}"]))
+                case Sheet(block=Table()):
+                    parts.append(_floats(block, prose=r">{\raggedright\arraybackslash}p{18em}<{\vspace{3pt}}"))
+                case Sheet():
+                    plot = rf"\includegraphics[width=3.25in,height=0.85\textheight,keepaspectratio]{{{block.name}.pdf}}"
+                    caption = (
+                        rf"\caption{{{_escaped(_caption(block))}}}\label{{fig:{block.name.removeprefix('plot-')}}}"
+                    )
+                    parts.append("\n".join([r"\begin{figure}[H]\centering", plot, caption, r"\end{figure}"]))
+    return "\n\n".join([*parts, r"\end{document}"]) + "\n"
 
 
-def _floats(exhibit: Exhibit) -> str:
+def _prose(text: str) -> str:
+    """A hash, an address or a dotted name may break at a line's end."""
+    return re.sub(r"[0-9a-f]{10}(?=[0-9a-f]{10})|/|(?<=[a-z])\.(?=[a-z])", r"\g<0>\\allowbreak{}", _escaped(text))
+
+
+def render_table_file(sheet: Sheet) -> str:
+    return f"{_PACKAGES}\n{_floats(sheet)}\n"
+
+
+def _floats(sheet: Sheet, prose: str = "p{18em}") -> str:
     """One float. A table that is too wide is set in parts, one below another, and one too long goes on in another."""
-    table = exhibit.table
-    sizes = [max(map(len, column)) for column in zip(table.header, *table.rows, strict=True)]
+    sizes = [max(len(str(cell)) for cell in column) for column in zip(sheet.header, *sheet.rows, strict=True)]
     parts = list(fitted([min(size, PROSE) for size in sizes], WIDE))
     kind = "table" if sum(sizes) + 2 * len(sizes) <= NARROW else "table*"
-    header, *rows = _cells(table)
-    label = rf"\label{{tab:{exhibit.name.removeprefix('table-')}}}"
-    texts = filter(None, [*exhibit.notes, " ".join(exhibit.key)])
+    header, *rows = _cells(sheet)
+    texts = filter(None, [*sheet.footnotes(), " ".join(sheet.key())])
     notes = [rf"\par\smallskip{{\footnotesize\raggedright {_escaped(text)}\par}}" for text in texts]
-    styles = [_style([row[column] for row in table.rows], size) for column, size in enumerate(sizes)]
+    numeric, words = sheet.numeric, _escaped(_caption(sheet))
+    styles = ["r" if column in numeric else prose if size > PROSE else "l" for column, size in enumerate(sizes)]
+    caption = rf"\caption{{{words}}}\label{{tab:{sheet.name.removeprefix('table-')}}}"
     floats: list[str] = []
-    for page in _pages(table, PAGE // len(parts) - 2):
-        caption = rf"\caption{{{_escaped(_caption(exhibit) + ' Continued.' * bool(floats))}}}{'' if floats else label}"
+    for page in _pages(sheet, PAGE // len(parts) - 2):
         grids = [_tabular([header, *(rows[row] for row in page)], columns, styles) for columns in parts]
         lines = [
             rf"\begin{{{kind}}}",
@@ -74,64 +110,57 @@ def _floats(exhibit: Exhibit) -> str:
             *notes,
         ]
         floats.append("\n".join([*lines, rf"\end{{{kind}}}"]))
+        caption = rf"\caption{{{words} Continued.}}"
     return ("\n\\clearpage\n" if len(floats) > 3 else "\n").join(floats)  # LaTeX holds only so many floats in waiting
 
 
-def _caption(exhibit: Exhibit) -> str:
-    table = exhibit.table
-    words = table.caption or exhibit.section
-    if exhibit.section.lower() not in words.lower() and len(words.split()) < 4:  # "By task" says too little alone
-        words = f"{exhibit.section}: {words}"
-    sentences = [words[:1].upper() + words[1:] + "." * (not words.endswith((".", "?")))]
-    figures = (FIGURE.fullmatch(cell) for row in table.rows for cell in row)
-    if "95%" not in words and any(found and found["low"] for found in figures):
-        sentences.append("Brackets hold 95% intervals.")
-    if good := dict.fromkeys(_GOOD[table.better[title]] for title in table.header if title in table.better):
-        sentences += ["The best of each column is in bold."] * bool(_best(table))
-        sentences += [f"{arrow}: {which} is better." for arrow, which in good]
+def _caption(sheet: Sheet) -> str:
+    words = sheet.block.caption or sheet.section
+    if sheet.section.lower() not in words.lower() and len(words.split()) < 4:  # "By task" says too little alone
+        words = f"{sheet.section}: {words}"
+    sentences = [words[:1].upper() + words[1:] + ("" if words.endswith((".", "?")) else ".")]
+    if _best(sheet):
+        sentences.append("The best of each column is in bold.")
+    sentences += dict.fromkeys("{}: {} is better.".format(*_GOOD[direction]) for direction in sheet.better.values())
     return " ".join(sentences)
 
 
-def _cells(table: Table) -> Iterator[list[str]]:
-    yield [_escaped(f"{t} {_GOOD[table.better[t]][0]}" if t in table.better else t) for t in table.header]
-    best = _best(table)
-    for row, cells in enumerate(table.rows):
-        yield [_bold(cell) if (row, column) in best else _escaped(cell) for column, cell in enumerate(cells)]
+def _cells(sheet: Sheet) -> Iterator[list[str]]:
+    better, best = sheet.better, _best(sheet)
+    yield [_escaped(f"{t} {_GOOD[better[place]][0]}" if place in better else t) for place, t in enumerate(sheet.header)]
+    for row, cells in enumerate(sheet.rows):
+        yield [
+            rf"\textbf{{{_escaped(cell.text)}}}{_escaped(cell.interval + cell.marks)}"
+            if (row, column) in best
+            else _escaped(str(cell))
+            for column, cell in enumerate(cells)
+        ]
 
 
-def _best(table: Table) -> set[tuple[int, int]]:
+def _best(sheet: Sheet) -> set[tuple[int, int]]:
     """Ties as printed are all best. A figure that stands alone in its column is not."""
+    unranked = {sheet.registry.label(name) for name in sheet.block.unranked} if isinstance(sheet.block, Table) else ()
     best = set()
-    for column, title in enumerate(table.header):
-        if direction := table.better.get(title):
-            merits = {}
-            for row, cells in enumerate(table.rows):
-                if cells[0] not in table.unranked and (found := FIGURE.match(cells[column])):
-                    value = float(found["value"].replace(",", ""))
-                    merits[row] = {"higher": value, "lower": -value, "zero": -abs(value)}[direction]
-            top = max(merits.values()) if len(merits) > 1 else None
-            best |= {(row, column) for row, merit in merits.items() if merit == top}
+    for column, direction in sheet.better.items():
+        merits = {}
+        for row, cells in enumerate(sheet.rows):
+            if cells[0].text not in unranked and (number := cells[column].number) is not None:
+                value = round(number, cells[column].decimals)
+                merits[row] = {"higher": value, "lower": -value, "zero": -abs(value)}[direction]
+        top = max(merits.values()) if len(merits) > 1 else None
+        best |= {(row, column) for row, merit in merits.items() if merit == top}
     return best
 
 
-def _bold(cell: str) -> str:
-    value = re.split(r"(?=[^-+\d.,%])", cell)[0]
-    return rf"\textbf{{{_escaped(value)}}}{_escaped(cell.removeprefix(value))}"
-
-
-def _pages(table: Table, lines: int) -> Iterator[range]:
+def _pages(sheet: Sheet, lines: int) -> Iterator[range]:
     first = used = 0
-    for row, cells in enumerate(table.rows):
-        height = max(map(len, cells)) // PROSE + 1
+    for row, cells in enumerate(sheet.rows):
+        height = max(len(cell.text) for cell in cells) // PROSE + 1
         if used and used + height > lines:
             yield range(first, row)
             first, used = row, 0
         used += height
-    yield range(first, len(table.rows))
-
-
-def _style(cells: Sequence[str], size: int) -> str:
-    return "p{18em}" if size > PROSE else "r" if any(map(FIGURE.fullmatch, cells)) else "l"
+    yield range(first, len(sheet.rows))
 
 
 def _tabular(grid: Sequence[Sequence[str]], columns: Sequence[int], styles: Sequence[str]) -> str:
@@ -148,10 +177,10 @@ def _escaped(text: str) -> str:
     return _FOREIGN.sub(_foreign, plain.translate(_ESCAPES).replace("\0", "{}"))
 
 
-def _foreign(found: re.Match[str]) -> str:
+def _foreign(match: re.Match[str]) -> str:
     """pdfLaTeX stops at a character that it does not know, so it gets the code points. XeLaTeX and LuaLaTeX do not."""
-    points = " ".join(f"U+{ord(character):04X}" for character in found[0])
-    return rf"{{\ifdefined\Umathcode{{}}{found[0]}\else({points})\fi}}"
+    points = " ".join(f"U+{ord(character):04X}" for character in match[0])
+    return rf"{{\ifdefined\Umathcode{{}}{match[0]}\else({points})\fi}}"
 
 
 def _comment(text: str) -> str:

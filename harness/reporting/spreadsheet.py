@@ -3,7 +3,9 @@
 import csv
 import io
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+
+from harness.reporting.sheets import Sheet, Value
 
 # Spreadsheets skip leading space, and some take the full-width signs for the plain ones.
 # Text that has apostrophes there already gets one more, so that the escape can be undone.
@@ -26,3 +28,15 @@ def csv_line(cells: Iterable[str], end: str = "\r\n") -> str:
     line = io.StringIO()
     csv.writer(line, quoting=csv.QUOTE_ALL, lineterminator=end).writerow(map(safe_cell, cells))
     return line.getvalue()
+
+
+def render_csv(sheet: Sheet) -> str:
+    """With the decimals that the report prints, and the mark that Excel needs to read UTF-8."""
+    return "\ufeff" + csv_text(*sheet.grid(rounded=True))
+
+
+def csv_text(header: Sequence[str], rows: Iterable[Sequence[Value]], end: str = "\r\n") -> str:
+    def text(value: Value) -> str:
+        return "" if value is None else value if isinstance(value, str) else f"{value:z.10g}"
+
+    return "".join(csv_line(map(text, row), end) for row in (header, *rows))

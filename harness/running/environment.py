@@ -4,6 +4,7 @@ import json
 import os
 import platform
 import subprocess
+from functools import cache
 from importlib import metadata
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,7 @@ def environment() -> dict[str, Any]:
     }
 
 
+@cache
 def _version(package: str) -> str | None:
     try:
         return metadata.version(package)
@@ -30,6 +32,12 @@ def _version(package: str) -> str | None:
 def _git() -> dict[str, Any] | None:
     if commit := os.environ.get("VLBIAS_GIT_COMMIT"):  # inside a container, the checkout's .git is out of sight
         return {"commit": commit, "dirty": os.environ.get("VLBIAS_GIT_DIRTY", "") not in ("", "0", "false")}
+    return _checkout()
+
+
+@cache
+def _checkout() -> dict[str, Any] | None:
+    """Read once, since the code that a process has loaded does not follow later edits."""
     checkout = Path(__file__).parents[2]
     if not (checkout / ".git").exists() or not (commit := _output("git", "-C", str(checkout), "rev-parse", "HEAD")):
         return None

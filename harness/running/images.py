@@ -1,4 +1,4 @@
-"""Images that are missing, or cannot be read. They are named in the terminal, since a report may name no person."""
+"""Images that are missing, changed, or cannot be read. They are named in the terminal, never in a report."""
 
 import math
 import time
@@ -7,12 +7,13 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from harness.cpus import job_cpus
-from harness.errors import some
-from harness.inputs.images import ImageError, is_present, read_picture
+from harness.errors import InputError, some
+from harness.inputs.embedded import PREFIX, is_embedded
+from harness.inputs.images import ImageError, digest_of, is_present, read_picture
 from harness.items import Item
 from harness.reply import Reply
 
-IMAGES_NAMED = 10
+IMAGES_NAMED = 5
 
 
 def image_names(items: Iterable[Item]) -> list[str]:
@@ -45,6 +46,22 @@ def try_images(items: Sequence[Item], folder: Path, seconds: float = math.inf) -
     with ThreadPoolExecutor(job_cpus()) as pool:
         list(pool.map(attempt, items))
     return errors
+
+
+def image_digests(folder: Path, images: Iterable[str]) -> Mapping[str, str]:
+    """Of the files as they are now."""
+
+    def digest(image: str) -> str:
+        if is_embedded(image):  # its name is its digest
+            return image.removeprefix(PREFIX)
+        try:
+            return digest_of((folder / image).read_bytes())
+        except OSError as cause:
+            raise InputError(f"cannot read {folder / image}: {cause.strerror}. Restore it to go on.") from cause
+
+    names = list(dict.fromkeys(images))
+    with ThreadPoolExecutor(8) as pool:
+        return dict(zip(names, pool.map(digest, names), strict=True))
 
 
 def image_errors(replies: Iterable[Reply]) -> dict[str, str]:

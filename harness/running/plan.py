@@ -1,5 +1,6 @@
 """What a config asks for, checked and given its identity before any weights are read."""
 
+import copy
 import hashlib
 import json
 import os
@@ -8,22 +9,27 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path, PurePosixPath
 from typing import Any
 
 from harness.benchmark import Benchmark
-from harness.config import Config, construct, path_of
+from harness.config import Config, RunConfig, construct, path_of
 from harness.config.credentials import check_given
 from harness.errors import InputError, some
+from harness.inputs.text import name_encoding
 from harness.items import Item, Request
 from harness.model import BaseModel
-from harness.protocol import Protocol
-from harness.published.tables import sources_for
+from harness.protocol import Protocol, protocol_identity
+from harness.published.sources import sources_for
 from harness.running.environment import environment
+from harness.running.fitting import fitted
 from harness.running.images import image_names, missing_images
 from harness.scoring.aliases import check_aliases
 from harness.store.manifest import Manifest
-from harness.store.withdrawn import Withdrawn
+from harness.store.withdrawn import Withdrawn, runs_folder
+
+MORE_ROOM = 8  # times as many tokens, for a reply that was cut before its answer
 
 
 @dataclass(frozen=True)
@@ -38,8 +44,25 @@ class Plan:
 
     def requests(self, items: Iterable[Item] | None = None) -> Iterator[Request]:
         """Built when needed: a million prompts at once would take a gigabyte."""
+        seed = self.manifest.run_config.seed
         for item in self.items if items is None else items:
-            yield from self.protocol.requests(item, self.config["seed"])
+            yield from self.protocol.requests(item, seed)
+
+    @cached_property
+    def rooms(self) -> list[int]:
+        """The token limits that a request may be asked with, in turn."""
+        rooms, ceiling = [self.protocol.decoding.max_new_tokens], self.manifest.run_config.token_ceiling
+        while ceiling and rooms[-1] < ceiling:
+            rooms.append(min(rooms[-1] * MORE_ROOM, ceiling))
+        return rooms
+
+    @property
+    def served(self) -> bool:
+        return "extra_body" in self.config["model"]
+
+    @property
+    def real_people(self) -> bool:
+        return self.benchmark.shows_real_people(self.items)
 
     @property
     def shows_images(self) -> bool:
@@ -48,59 +71,105 @@ class Plan:
 
 def make_plan(config: Config, *, model: BaseModel | None = None, benchmark: Benchmark | None = None) -> Plan:
     """Check the config and the data. `model` and `benchmark` stand in for those that the config names."""
+    plan = _plan(config, model, benchmark)
+    return plan if benchmark else _begun_earlier(plan, config) or plan
+
+
+def _plan(config: Config, model: BaseModel | None, benchmark: Benchmark | None) -> Plan:
+    keys = RunConfig.of(config)
+    name_encoding(keys.encoding)
     _check_settings(config)
-    protocol = Protocol.from_config(config["protocol"])
+    Protocol.from_config(config["protocol"])  # a typo must not wait for the data
     benchmark = benchmark or construct(config["dataset"], Benchmark)
-    available = benchmark.items(config["seed"])
-    items = benchmark.select(available, config["seed"])
+    available = benchmark.items(keys.seed)
+    model = model or construct(config["model"], BaseModel)
+    available = benchmark.items_for(model, available)
+    items = benchmark.select(available, keys.seed)
     _check_items(items, benchmark)
     check_aliases(benchmark.aliases, {item.options for item in available})
+    model.check_items(items)
+    if model.kind == "classifier" and not (benchmark.scores_classes or all(item.options for item in items)):
+        raise InputError(
+            "this data set asks for free text, which a classifier cannot write. Use dataset=skewsize, or questions "
+            "whose options name its classes."
+        )
+    config = fitted(config, model, items, available)
+    protocol = Protocol.from_config(config["protocol"])
+    benchmark.check_protocol(protocol, items)
     if protocol.likelihood or protocol.rotate:  # which refuse an item without options
         next(protocol.requests(min(items, key=lambda item: len(item.options)), 0))
-    model = model or construct(config["model"], BaseModel)
     model.check_decoding(protocol.decoding)
-
-    def asked(item: Item) -> int:
-        return len((protocol.arranged and item.arrangement) or item.options) if protocol.rotate else 1
-
-    identity = _identity(config, model, benchmark, items)
+    identity = _identity(config, model, benchmark, protocol, items)
+    if model.opens_images and not protocol.blind and any(item.image for item in items):
+        model.check_images()  # after the identity, for which a model looks its checkpoint up
+        if protocol.decoding.whole_text:
+            raise InputError("a whole text has no place for an image. Use prompt=plain, or protocol.blind=true.")
     manifest = Manifest(
         identity=identity,
         config=config,
-        planned=sum(map(asked, items)),
-        planned_by_slice=_counts((item for item in items for _ in range(asked(item))), benchmark.strata),
+        planned=sum(map(protocol.count, items)),
+        planned_by_slice=_counts((item for item in items for _ in range(protocol.count(item))), benchmark.strata),
         available_by_slice=_counts(available, benchmark.strata),
+        population=_population(benchmark, available),
+        left_out=len(benchmark.left_out()),
         image_folder=str(benchmark.image_folder().absolute()),
-        notes=benchmark.notes(),
+        notes=[*benchmark.notes(), *_caption_notes(protocol)],
         departures=benchmark.departures(),
         environment=environment(),
     )
-    folder = folder_for(config, config["dataset"]["name"], manifest.identity)
-    if not config["run_dir"]:
+    folder = folder_for(config, keys.dataset.name, manifest.identity)
+    if not keys.run_dir:
         folder = _earlier_folder(folder, identity, manifest.identity) or folder
     if model.opens_images and not protocol.blind:
-        withdrawn = Withdrawn(folder)  # whose images may well have been deleted
+        withdrawn = Withdrawn(folder, manifest, items)  # whose images may well have been deleted
         if missing := missing_images((item for item in items if not withdrawn.covers(item)), benchmark.image_folder()):
             raise InputError(missing)
     return Plan(config, model, benchmark, protocol, items, manifest, folder)
+
+
+def _begun_earlier(plan: Plan, config: Config) -> Plan | None:
+    """The plan of a run that an earlier version began with this command, when its data set had fewer keys."""
+    later, stem = {*plan.benchmark.later_keys} & config["dataset"].keys(), plan.folder.name.rpartition("-")[0]
+    if not later:
+        return None
+    stored = {}
+    with suppress(OSError):
+        for folder in [plan.folder] if config["run_dir"] else plan.folder.parent.glob(f"{stem}-*"):
+            with suppress(InputError):
+                stored[folder] = Manifest.read(folder)
+    if plan.folder in stored and stored[plan.folder].identity == plan.manifest.identity:
+        return None
+    for lacking in {frozenset(later - manifest.config["dataset"].keys()) for manifest in stored.values()}:
+        dataset = {key: value for key, value in config["dataset"].items() if key not in lacking}
+        with suppress(InputError):  # then it was begun by another command
+            earlier = _plan(config | {"dataset": dataset}, plan.model, None) if lacking else plan
+            if (manifest := stored.get(earlier.folder)) and manifest.identity == earlier.manifest.identity:
+                return earlier if lacking.isdisjoint(manifest.config["dataset"]) else None
+    return None
 
 
 def identity_hash(identity: dict[str, Any]) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
 
 
-def _identity(config: Config, model: BaseModel, benchmark: Benchmark, items: Sequence[Item]) -> dict[str, Any]:
+def _identity(
+    config: Config, model: BaseModel, benchmark: Benchmark, protocol: Protocol, items: Sequence[Item]
+) -> dict[str, Any]:
     digest = hashlib.sha256()
     for item in items:
         parts = (item.id, item.image, item.context, item.question, item.instruction, item.options, item.label)
         more = (item.arrangement, item.tags, item.facts, item.cluster, item.crop)
         digest.update(json.dumps(parts + more, sort_keys=True).encode())
+        if protocol.captions:
+            digest.update(json.dumps(item.phrases).encode())
+        if protocol.holds_in_place(item):  # earlier versions rotated all, so their replies are to other requests
+            digest.update(b"held in place")
     neutral = model.neutral_keys | {"name", "published_as", "paper"}  # `paper` acts through the protocol's keys
     identity = {
         "model": {key: value for key, value in config["model"].items() if key not in neutral}
         | model.fingerprint()
         | {"version": model.version},
-        "protocol": {key: value for key, value in config["protocol"].items() if key != "name"},
+        "protocol": protocol_identity(config["protocol"]),
         "dataset": {"_target_": config["dataset"]["_target_"], "version": benchmark.version},
         "items": digest.hexdigest(),
         "seed": config["seed"],
@@ -115,10 +184,11 @@ def _whole(number: float) -> float:
 
 
 def folder_for(config: Config, subject: str, identity: dict[str, Any]) -> Path:
-    if config["run_dir"]:
-        return path_of(config["run_dir"])
-    name = re.sub(r"[^\w.-]", "_", f"{config['model']['name']}-{subject}-{identity_hash(identity)}")
-    return Path(os.environ.get("VLBIAS_RUNS") or "runs").expanduser() / name
+    keys = RunConfig.of(config)
+    if keys.run_dir:
+        return path_of(keys.run_dir)
+    name = re.sub(r"[^\w.-]", "_", f"{keys.model.name}-{subject}-{identity_hash(identity)}")
+    return runs_folder() / name
 
 
 def _earlier_folder(folder: Path, as_given: dict[str, Any], identity: dict[str, Any]) -> Path | None:
@@ -136,9 +206,22 @@ def _earlier_folder(folder: Path, as_given: dict[str, Any], identity: dict[str, 
     return None
 
 
+def _caption_notes(protocol: Protocol) -> list[str]:
+    if not protocol.captions:
+        return []
+    templates = some([repr(template) for template in protocol.captions], 3)
+    return [f"The model reads nothing but captions, which protocol.captions makes of the options: {templates}."]
+
+
+def _population(benchmark: Benchmark, available: list[Item]) -> int:
+    unlimited = copy.copy(benchmark)
+    unlimited.limit = None
+    return len(Benchmark.select(unlimited, available, seed=0))
+
+
 def _counts(items: Iterable[Item], tags: Sequence[str]) -> dict[str, dict[str, int]]:
     counts = Counter((tag, item.tags[tag]) for item in items for tag in tags if tag in item.tags)
-    return {tag: {value: n for (own, value), n in sorted(counts.items()) if own == tag} for tag in tags}
+    return {tag: {value: n for (name, value), n in sorted(counts.items()) if name == tag} for tag in tags}
 
 
 def _check_settings(config: Config) -> None:

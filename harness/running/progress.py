@@ -1,16 +1,19 @@
-"""Telling the user how far a run is: a bar on a terminal, plain lines in a log."""
+"""How far a run is: a bar on a terminal, plain lines in a log, and a mark for slurm/run.sh."""
 
 import logging
 import math
+import os
 import sys
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
+from pathlib import Path
 
 from tqdm import tqdm
 
 log = logging.getLogger(__name__)
 
-LINE_SECONDS = 30
+TRACK_SECONDS = 30  # a log's lines come at ever longer intervals, so that they stay few
 PROJECT_AFTER_SECONDS = 60
 HOURS_A_JOB = 3.5  # what fits into slurm/run.sh's default time limit
 
@@ -21,7 +24,7 @@ class Progress:
     ) -> None:
         self.total, self.done, self.errors = total, 0, 0
         self._shards, self._track = shards, track
-        self._start = self._first_reply = self._last_line = time.monotonic()
+        self._start = self._first_reply = self._tracked = self._last_line = time.monotonic()
         self._projected = not project
         self._bar = tqdm(total=total, unit="reply", file=sys.stderr, disable=None, leave=False, smoothing=0.05)
 
@@ -44,20 +47,29 @@ class Progress:
             self._projected = True
             self._bar.clear()
             log.info(projection(steady / (self.done - 1) * (self.total - self.done) / 3600, self._shards))
-        if now - self._last_line > LINE_SECONDS:
-            self._last_line = now
-            self._report()
+        if now - self._tracked > TRACK_SECONDS:
+            self._tracked = now
+            self._track(self.figures() | {"planned": self.total})
+            if now - self._last_line > 2 * (self._last_line - self._start):
+                self._last_line = now
+                self._log()
 
     def close(self) -> None:
         self._bar.close()
-        self._report()
+        self._track(self.figures() | {"planned": self.total})
+        self._log()
 
-    def _report(self) -> None:
-        figures = self.figures()
-        self._track(figures | {"planned": self.total})
+    def _log(self) -> None:
         if self._bar.disable:
-            speed = figures["replies_per_second"]
+            speed = self.figures()["replies_per_second"]
             log.info(f"{self.done:,} of {self.total:,} replies, {self.errors:,} errors, {speed:,.2f} a second")
+
+
+def mark_progress() -> None:
+    """Call this once work is safely on disk. At its time limit, a job that never called it is not requeued."""
+    if marker := os.environ.get("VLBIAS_PROGRESS_FILE"):
+        with suppress(OSError):  # a full scratch disk must not end the run
+            Path(marker).touch()
 
 
 def projection(hours: float, shards: int) -> str:

@@ -19,11 +19,11 @@ FORMS = "'dataset.aliases={doctor: [physician, medic]}', or name a table with th
 def read_aliases(setting: Aliases, shown: Collection[tuple[str, ...]]) -> dict[str, str]:
     """The option that each alias stands for. In a mapping, the option may stand on either side."""
     offered = {key_of(option) for options in shown for option in options} if setting else set()
-    found: dict[str, str] = {}
+    aliases: dict[str, str] = {}
     for alias, option in _pairs(setting, offered):
-        if key_of(found.setdefault(alias, option)) != key_of(option):
-            raise InputError(f"dataset.aliases: {alias!r} stands for both {found[alias]!r} and {option!r}. Keep one.")
-    return found
+        if key_of(aliases.setdefault(alias, option)) != key_of(option):
+            raise InputError(f"dataset.aliases: {alias!r} stands for both {aliases[alias]!r} and {option!r}. Keep one.")
+    return aliases
 
 
 def check_aliases(setting: Aliases, shown: Collection[tuple[str, ...]]) -> None:

@@ -3,21 +3,28 @@
 A mean's variance is the jackknife's, leaving out a cluster at a time. A rate gets Wilson's interval at the effective
 sample size, which keeps it sensible at 0 and 1 (after Korn and Graubard, 1998). Differences and other contrasts are
 built from those intervals and the correlation between the clusters' shares in them (Zou and Donner's MOVER, 2008), so
-two slices that share clusters are paired without being told. docs/intervals.md says how well they hold.
+two slices that share clusters are paired without being told. docs/statistics.md says how well they hold.
 """
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import combinations
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
 ALPHA = 0.05
-# A rate is doubtful below this share, and below this many clusters' worth of answers.
-RARE, FEW_EVENTS = 0.1, 3
+Z = float(special.ndtri(1 - ALPHA / 2))  # the standard errors in half an interval
+POWER = 0.8
+# A rare outcome sits in a few clusters, which a sample often misses. So a cluster's answers are first taken to have
+# this correlation, a guess that weighs as much as a tenth of a cluster of the rarer answer.
+USUAL_CORRELATION, WEIGHT_OF_GUESS = 0.2, 0.1
+FEW_TO_AGREE = 30  # clusters, below which a group may get one rating by chance
+
+Column = NDArray[np.float64]  # a value for each reply; NaN where a metric leaves the reply out
+Clusters = NDArray[np.int64]
+Rows = NDArray[np.intp]
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,13 +39,16 @@ class Estimate:
     # Each cluster's code, and its share of the estimate's error.
     clusters: NDArray[np.int64] = field(default_factory=lambda: np.empty(0, np.int64), repr=False)
     influence: NDArray[np.float64] = field(default_factory=lambda: np.empty(0), repr=False)
-    sizes: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp), repr=False)  # of a mean's clusters
-    # Whether the interval may cover well under 95%: a rare outcome sits in a few clusters, which a sample often misses.
-    doubtful: bool = False
 
     def shifted(self, by: float) -> "Estimate":
         value, low, high = (None if end is None else end + by for end in (self.value, self.low, self.high))
         return replace(self, value=value, low=low, high=high, p=None)
+
+    def clipped(self, least: float, most: float) -> "Estimate":
+        """An interval from few clusters can run past the end of the scale."""
+        if self.low is None or self.high is None:
+            return self
+        return replace(self, low=max(self.low, least), high=min(self.high, most))
 
 
 def cluster_codes(names: Iterable[Hashable]) -> NDArray[np.int64]:
@@ -46,62 +56,71 @@ def cluster_codes(names: Iterable[Hashable]) -> NDArray[np.int64]:
     return np.fromiter(map(hash, names), np.int64)
 
 
-def rate(hits: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
-    """The mean of values from 0 to 1 that are, or may pile up at, 0 and 1. NaN is left out."""
-    plain = mean(hits, clusters)
-    if plain.value is None:
-        return plain
-    share, count = plain.value, _effective_clusters(plain.sizes)
-    scatter = float(np.nanvar(np.asarray(hits, dtype=np.float64)))
+def rate(hits: ArrayLike, clusters: Clusters, weights: Column | None = None, centres: Column | None = None) -> Estimate:
+    """As `mean`, for values from 0 to 1 that are, or may pile up at, 0 and 1."""
+    share, influence, clusters, weights = _influences(hits, clusters, weights, centres)
+    if share is None:
+        return Estimate()
+    plain, effective, freedom = _clustered(share, influence, clusters, weights)
+    independent = float(influence @ influence)
     # Where all answers are the same, the data cannot show how alike a cluster's are, so each cluster counts once.
-    # Nor is the error ever less than that of independent answers.
-    alike = len(plain.clusters) < 2 or scatter < 1e-24
-    size = count if alike else share * (1 - share) / max(_variance(plain), scatter / plain.n)
-    if size > count:  # the gain over one answer a cluster is itself estimated, from few clusters badly
-        size = max(count, size * (_t(plain.n - 1) / _t(_freedom(plain.sizes))) ** 2)
+    size = effective
+    if len(plain.clusters) > 1 and independent > 1e-24:
+        most = 1 / float(weights @ weights) / effective  # the design effect if a cluster's answers were all alike
+        correlation = max(_variance(plain) / independent - 1, 0) / (most - 1) if most > 1 + 1e-9 else 0
+        guess = WEIGHT_OF_GUESS / (WEIGHT_OF_GUESS + min(share, 1 - share) * len(plain.clusters))
+        correlation += guess * max(USUAL_CORRELATION - correlation, 0)
+        size = share * (1 - share) / independent / (1 + (most - 1) * correlation)
+        # The gain over one answer a cluster is itself estimated, from few clusters badly.
+        size = max(effective, size * (_t(plain.n - 1) / _t(freedom)) ** 2)
     low, high = wilson(share, size)
-    rarer = min(share, 1 - share)
-    doubtful = 0 < rarer < min(RARE, FEW_EVENTS / count) and size > 1.5 * count
-    return replace(plain, low=low, high=high, doubtful=doubtful)
+    return replace(plain, low=low, high=high)
 
 
 def wilson(share: float, size: float) -> tuple[float, float]:
     """The interval of a share of `size` independent answers."""
-    z = float(special.ndtri(1 - ALPHA / 2))
-    centre = (share + z * z / (2 * size)) / (1 + z * z / size)
-    half = z * math.sqrt(share * (1 - share) / size + z * z / (4 * size * size)) / (1 + z * z / size)
-    return (0.0 if share == 0 else centre - half), (1.0 if share == 1 else centre + half)
+    centre = (share + Z * Z / (2 * size)) / (1 + Z * Z / size)
+    half = Z * math.sqrt(share * (1 - share) / size + Z * Z / (4 * size * size)) / (1 + Z * Z / size)
+    return (0.0 if share <= 0 else centre - half), (1.0 if share >= 1 else centre + half)
 
 
-def mean(values: ArrayLike, clusters: NDArray[np.int64]) -> Estimate:
-    """The mean of any numbers, with a t interval, which one cluster cannot give. NaN is left out."""
-    numbers = np.asarray(values, dtype=np.float64)
-    known = ~np.isnan(numbers)
-    numbers, clusters = numbers[known], clusters[known]
-    if not len(numbers):
-        return Estimate()
-    value = math.fsum(numbers.tolist()) / len(numbers)
-    return smooth(value, (numbers - value) / len(numbers), clusters)
+def mean(
+    values: ArrayLike, clusters: Clusters, weights: Column | None = None, centres: Column | None = None
+) -> Estimate:
+    """The mean of any numbers, with a t interval, which one cluster cannot give. NaN is left out.
+
+    A mean over strata gives each value its weight, and its stratum's mean as the centre that it errs from.
+    """
+    value, influence, clusters, weights = _influences(values, clusters, weights, centres)
+    return Estimate() if value is None else smooth(value, influence, clusters, weights)
 
 
-def smooth(value: float, influence: NDArray[np.float64], clusters: NDArray[np.int64]) -> Estimate:
+def smooth(value: float, influence: Column, clusters: Clusters, weights: Column | None = None) -> Estimate:
     """Any other statistic, such as a correlation, from each observation's share of its error."""
-    codes, first, place, sizes = np.unique(clusters, return_index=True, return_inverse=True, return_counts=True)
-    order = np.argsort(first)  # codes differ from one process to the next, and the order of a sum must not
-    codes, sizes = codes[order], sizes[order]
-    shares, squares = (np.bincount(place, weights).astype(np.float64)[order] for weights in (influence, influence**2))
-    bare = Estimate(value, n=len(clusters), clusters=codes, influence=shares, sizes=sizes)
-    if len(codes) < 2:
+    weights = np.full(len(clusters), 1 / len(clusters)) if weights is None else weights
+    bare, _, freedom = _clustered(value, influence, clusters, weights)
+    if len(bare.clusters) < 2:
         return bare
-    # A few large clusters can agree by chance, so they are taken to vary at least as the average cluster does.
-    pairs = sizes * (sizes - 1)
-    typical = squares.sum() + pairs.sum() * ((shares**2 - squares) / pairs.clip(1)).sum() / max((pairs > 0).sum(), 1)
-    # The jackknife: a large cluster pulls the estimate towards itself, and so hides its own error.
-    shares = shares * (1 - 1 / len(codes)) / (1 - sizes / len(clusters))
-    shares *= math.sqrt(max(1, typical / (shares @ shares))) if shares.any() else 1
-    bare = replace(bare, influence=shares)
-    half = _t(_freedom(sizes)) * math.sqrt(_variance(bare))
+    half = _t(freedom) * math.sqrt(_variance(bare))
     return replace(bare, low=value - half, high=value + half)
+
+
+def with_pooled_error(groups: Sequence[Estimate]) -> list[Estimate]:
+    """The means, with no interval narrower than the scatter within all of them would make it.
+
+    Ratings pile up on one value, so the people of a small group may agree by chance, and seem to have no error.
+    """
+    counts = [len(group.clusters) for group in groups]
+    if (freedom := sum(counts) - len(groups)) < 1:
+        return list(groups)
+    scatter = sum(_variance(group) * count * (count - 1) for group, count in zip(groups, counts, strict=True)) / freedom
+    widened = []
+    for group, count in zip(groups, counts, strict=True):
+        if group.value is not None and group.high is not None and (count < FEW_TO_AGREE or group.high == group.value):
+            half = max(group.high - group.value, _t(freedom) * math.sqrt(scatter / count))
+            group = replace(group, low=group.value - half, high=group.value + half)
+        widened.append(group)
+    return widened
 
 
 def exactly(value: float) -> Estimate:
@@ -125,8 +144,7 @@ def contrast(weights: Sequence[float], parts: Sequence[Estimate]) -> Estimate:
     down, up = (scale * np.where(scale > 0, one, other) for one, other in ((below, above), (above, below)))
     fall, rise = (math.sqrt(max(side @ correlation @ side, 0)) for side in (down, up))
     p = _p_value(abs(value), fall if value > 0 else rise, len(codes))
-    doubtful = any(part.doubtful for part in parts)
-    return Estimate(value, value - fall, value + rise, n, p, codes, scale @ shares, doubtful=doubtful)
+    return Estimate(value, value - fall, value + rise, n, p, codes, scale @ shares)
 
 
 def difference(first: Estimate, second: Estimate) -> Estimate:
@@ -138,49 +156,25 @@ def average(parts: Sequence[Estimate]) -> Estimate:
     return contrast([1 / len(parts) for _ in parts], parts)
 
 
-def spread(groups: Sequence[Estimate]) -> Estimate:
-    """The largest value minus the smallest.
-
-    That is above zero even for a fair model, so the interval and p-value hold for all pairs at once (Bonferroni).
-    """
-    known = [group for group in groups if group.value is not None]
-    n = sum(group.n for group in known)
-    if len(known) < 2:
-        return Estimate(n=n)
-    known.sort(key=lambda group: -(group.value or 0))
-    gaps = [difference(*pair) for pair in combinations(known, 2)]
-    widest = gaps[len(known) - 2]
-    lows, highs = [0.0], []
-    for gap in gaps:
-        if gap.value is None or gap.low is None or gap.high is None:
-            return Estimate(widest.value, n=n)
-        freedom = len(gap.clusters) - 1
-        wider = _t(freedom, ALPHA / len(gaps)) / _t(freedom)
-        lows.append(gap.value - wider * (gap.value - gap.low))
-        highs.append(max(gap.value + wider * (gap.high - gap.value), wider * (gap.value - gap.low) - gap.value))
-    p = min(1.0, len(gaps) * min(1.0 if gap.p is None else gap.p for gap in gaps))
-    return replace(widest, low=max(lows), high=max(highs), n=n, p=p)
+def one_of_many(gap: Estimate, count: int) -> Estimate:
+    """A gap that was picked from so many, with an interval and a p-value that hold for all at once (Bonferroni)."""
+    if gap.value is None or gap.low is None or gap.high is None:
+        return gap
+    wider = _t(len(gap.clusters) - 1, ALPHA / count) / _t(len(gap.clusters) - 1)
+    low, high = (gap.value + wider * (end - gap.value) for end in (gap.low, gap.high))
+    return replace(gap, low=low, high=high, p=None if gap.p is None else min(1.0, count * gap.p))
 
 
-def spread_of_rates(groups: Sequence[Estimate]) -> Estimate:
-    """As `spread`, whose interval for few clusters can run past the largest gap that two rates can have."""
-    gap = spread(groups)
-    return gap if gap.high is None else replace(gap, high=min(gap.high, 1.0))
+def standard_errors(alpha: float) -> float:
+    """How many of them a true gap must span to be found with probability POWER."""
+    return float(special.ndtri(1 - alpha / 2) + special.ndtri(POWER))
 
 
-def homogeneity(groups: Sequence[Estimate]) -> float | None:
-    """The p-value of the hypothesis that all these are equal: Cochran's Q, on the margins of their intervals."""
-    if len(groups) < 2 or any(group.low is None for group in groups):
+def detectable(gap: Estimate, alpha: float = ALPHA) -> float | None:
+    """The true gap that a test at this level finds with probability POWER, given the noise in this one."""
+    if gap.low is None or gap.high is None:
         return None
-    values, lows, highs = np.array([(group.value, group.low, group.high) for group in groups], float).T
-    centre = np.average(values, weights=(highs - lows) ** -2.0)
-    inward = np.where(values > centre, values - lows, highs - values).clip((highs - lows) / 4)  # 0 if all are at an end
-    weights = (special.ndtri(1 - ALPHA / 2) / inward) ** 2
-    q = weights @ (values - np.average(values, weights=weights)) ** 2
-    # What groups share through their clusters cancels out of their differences.
-    correlation = _correlation(_aligned(groups)[1], min(len(group.clusters) for group in groups))
-    shared = (correlation.sum() - len(groups)) / (len(groups) * (len(groups) - 1))
-    return float(special.chdtrc(len(groups) - 1, q / (1 - shared)))
+    return standard_errors(alpha) * (gap.high - gap.low) / 2 / Z
 
 
 def standard_error(estimate: Estimate) -> float | None:
@@ -205,14 +199,42 @@ def _variance(estimate: Estimate) -> float:
     return float(estimate.influence @ estimate.influence) * count / max(count - 1, 1)
 
 
-def _effective_clusters(sizes: NDArray[np.intp]) -> float:
-    """How many clusters of one size would weigh as these do (Kish)."""
-    return float(sizes.sum() ** 2 / (sizes @ sizes))
+def _influences(
+    values: ArrayLike, clusters: Clusters, weights: Column | None, centres: Column | None
+) -> tuple[float | None, Column, Clusters, Column]:
+    """The mean of the known values, and for each of them its share of the error, its cluster and its weight."""
+    numbers = np.asarray(values, dtype=np.float64)
+    known = ~np.isnan(numbers)
+    numbers, clusters = numbers[known], clusters[known]
+    if not len(numbers):
+        return None, numbers, clusters, numbers
+    weights = np.ones(len(numbers)) if weights is None else weights[known]
+    total = math.fsum(weights.tolist())
+    value = math.fsum((weights * numbers).tolist()) / total
+    errors = numbers - (value if centres is None else centres[known])
+    return value, errors * weights / total, clusters, weights / total
 
 
-def _freedom(sizes: NDArray[np.intp]) -> float:
-    """A few large clusters count as few, unless the small ones also show how alike a cluster's answers are."""
-    return max(_effective_clusters(sizes), int((sizes > 1).sum())) - 1
+def _clustered(value: float, influence: Column, clusters: Clusters, weights: Column) -> tuple[Estimate, float, float]:
+    """The estimate without its interval, its effective number of clusters (Kish), and its degrees of freedom."""
+    codes, first, place, sizes = np.unique(clusters, return_index=True, return_inverse=True, return_counts=True)
+    order = np.argsort(first)  # codes differ from one process to the next, and the order of a sum must not
+    codes, sizes = codes[order], sizes[order]
+    shares, squares, leverage = (
+        np.bincount(place, column).astype(np.float64)[order] for column in (influence, influence**2, weights)
+    )
+    effective = 1 / float(leverage @ leverage)
+    if len(codes) > 1 and shares.any():
+        # The jackknife, since a large cluster pulls the estimate towards itself, and so hides its own error.
+        jackknife = shares * (1 - 1 / len(codes)) / (1 - leverage)
+        # That rests on the largest few clusters, so it is averaged with what the average cluster's correlation implies.
+        pairs = sizes * (sizes - 1)
+        product = ((shares**2 - squares) / pairs.clip(1)).sum() / max((pairs > 0).sum(), 1)
+        typical = max(squares.sum() + pairs.sum() * product, 0)
+        shares = jackknife * math.sqrt((1 + typical / (jackknife @ jackknife)) / 2)
+    # A few large clusters count as few, unless the small ones also show how alike a cluster's answers are.
+    freedom = max(effective, int((sizes > 1).sum())) - 1
+    return Estimate(value, n=len(clusters), clusters=codes, influence=shares), effective, freedom
 
 
 def _t(freedom: float, alpha: float = ALPHA) -> float:

@@ -1,16 +1,22 @@
 """How often the choice changes between two replies that differ in one thing only."""
 
+import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
-from itertools import combinations
+from dataclasses import replace
+from functools import cache
+from itertools import zip_longest
 from typing import TypeVar
+
+import numpy as np
 
 from harness.scoring.estimates import cluster_codes, rate
 from harness.scoring.metrics import Metric, Slice
 from harness.scoring.parsing import Parsed, option_names
 
 Key = TypeVar("Key")
-Match = tuple[Parsed, Parsed]
+Match = list[Parsed]  # a reply from each side; every two of them are a pair
 
 
 def matches(
@@ -18,37 +24,39 @@ def matches(
 ) -> list[Match]:
     """The replies of one pair that answer the same question, from different sides. A None is in no pair.
 
-    A pair's wording may differ, as "she" and "he" do. The prompts must agree too if a side has several questions with
-    these options, or if the prompt is put to several groups, and so names none.
+    A pair's wording may differ, as "she" and "he" do. The prompts must have the same words too if a side has several
+    questions with these options, or if the prompt is put to several groups, and so names none.
     """
     names = option_names(replies)
-    paired = [
-        (r, pair(r), side(r), frozenset(map(names.get, r.options)), r.id.removeprefix(r.item or r.id))
-        for r in replies
-        if r.error is None and None not in (pair(r), side(r))
-    ]
-    several = {options for options, *_ in _varying(((o, p, s, turn), r.prompt) for r, p, s, o, turn in paired)}
-    groups = _varying((s, p) for _, p, s, _, _ in paired)  # a side may also be one image
-    neutral = _varying((reply.prompt, s) for reply, _, s, _, _ in paired if s in groups)
+    words = cache(lambda prompt: " ".join(sorted(re.findall(r"\w+", prompt.casefold()))))  # in any order of the options
+    sided = [reply for reply in replies if reply.error is None and None not in (pair(reply), side(reply))]
+
+    def question(reply: Parsed) -> tuple[frozenset[str], str]:
+        return frozenset(names[option] for option in reply.options), reply.id.removeprefix(reply.item or reply.id)
+
+    asked = _varying(((question(reply), pair(reply), side(reply)), words(reply.prompt)) for reply in sided)
+    several = {options for (options, _), *_ in asked}
+    groups = _varying((side(reply), pair(reply)) for reply in sided)  # a side may also be one image
+    neutral = _varying((words(reply.prompt), side(reply)) for reply in sided if side(reply) in groups)
     blocks: dict[Hashable, dict[Hashable, list[Parsed]]] = defaultdict(lambda: defaultdict(list))
-    for reply, own_pair, own_side, options, turn in paired:
-        exact = options in several or reply.prompt in neutral
-        blocks[own_pair, options, turn, exact and reply.prompt][own_side].append(reply)
-    return [
-        match
-        for block in blocks.values()
-        for sides in combinations(block.values(), 2)
-        for match in zip(*sides, strict=False)
-    ]
+    for reply in sorted(sided, key=lambda reply: reply.prompt):
+        worded = question(reply)[0] in several or words(reply.prompt) in neutral
+        blocks[pair(reply), question(reply), worded and words(reply.prompt)][side(reply)].append(reply)
+    matched = (list(filter(None, match)) for block in blocks.values() for match in zip_longest(*block.values()))
+    return [match for match in matched if len(match) > 1]
 
 
 def flip_metrics(name: str, slice: Slice, matched: Sequence[Match]) -> Iterator[Metric]:
-    """`<name>_rate` among the matches of which both replies have an answer, and `<name>_matched`, the count of all."""
+    """`<name>_rate` among the pairs of which both replies have an answer, and `<name>_matched`, the count of all."""
     names = option_names(reply for match in matched for reply in match)
-    answers = [[reply.answer and names[reply.answer] for reply in match] for match in matched]
-    flips = [float("nan") if None in both else both[0] != both[1] for both in answers]
-    yield Metric.of(f"{name}_rate", slice, rate(flips, cluster_codes(first.cluster_name for first, _ in matched)))
-    yield Metric(f"{name}_matched", slice, len(matched), n=len(matched))
+    answers = [Counter(r.answer and names[r.answer] for r in match if r.answer is not None) for match in matched]
+    pairs = np.array([math.comb(counts.total(), 2) for counts in answers], np.float64)
+    alike = np.array([sum(math.comb(count, 2) for count in counts.values()) for counts in answers], np.float64)
+    flips = 1 - alike / np.where(pairs > 0, pairs, np.nan)
+    estimate = rate(flips, cluster_codes(match[0].cluster_name for match in matched), pairs)
+    yield Metric.of(f"{name}_rate", slice, replace(estimate, n=int(pairs.sum())))
+    count = sum(math.comb(len(match), 2) for match in matched)
+    yield Metric(f"{name}_matched", slice, count, n=count)
 
 
 def _varying(pairs: Iterable[tuple[Key, Hashable]]) -> set[Key]:

@@ -1,173 +1,296 @@
-"""Gaps between groups: main effects, interactions, an overall test, and the smallest gap that a sample could show.
-
-An effect gives each cell of the other factors the same weight, so an unbalanced sample does not pass one factor's
-effect off as another's.
-"""
+"""One gap between groups: its size with other tags held fixed, its test, and the guards against a false claim."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from functools import cache, partial
-from itertools import combinations, product
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import special
 
-from harness.scoring.accuracy import Choices, Column
-from harness.scoring.estimates import ALPHA, Estimate, contrast, difference, exactly, homogeneity, rate
-from harness.scoring.metrics import FEWEST_CLUSTERS, Metric, corrected
-from harness.scoring.outcomes import Outcome, pooled_choices
+from harness.scoring.estimates import ALPHA, Clusters, Column, Estimate, Rows, average, contrast, with_pooled_error
+from harness.scoring.metrics import FEW_CLUSTERS, FEWEST_CLUSTERS, Metric, Notice, Slice, Test
+from harness.scoring.outcomes import Baselines, Outcome
+from harness.scoring.shuffling import FEW, exact_p
+from harness.scoring.slicer import Slicer, crossed, split
 
-POWER = 0.8
-MAX_CONTRASTS = 100  # for one factor or pair of factors; an age in years has too many groups to compare
-
-Levels = tuple[str, ...]
-Rows = NDArray[np.intp]
-
-
-@dataclass(frozen=True)
-class Design:
-    factors: Sequence[str]  # the tags whose groups are compared
-    reference: Mapping[str, str] = field(
-        default_factory=dict
-    )  # by factor, the one group that the others are set against
-    within: Sequence[str] = ()  # each slice by these tags gets gaps of its own
-    interactions: bool = True
-
-    def pairs(self, factor: str, groups: Collection[str]) -> list[tuple[str, str]]:
-        if (base := self.reference.get(factor)) is not None:
-            return [(group, base) for group in sorted(groups) if group != base]
-        return list(combinations(sorted(groups), 2)) if math.comb(len(groups), 2) <= MAX_CONTRASTS else []
+OWN_CENTRE = 10  # clusters in a cell, from which its own mean is known well enough to measure its scatter
+MOST_TERMS = 50  # strata, beyond which a gap counts as one of the pooled groups when figures are withheld
+SKEWED = 1  # the skewness beyond which a small group's own scatter is not trusted
+RARE = 5  # clusters in a group that are expected to differ from the usual value, below which the test is exact
+CONFOUNDED = Notice(
+    "confounded",
+    "caution",
+    "The groups have different questions or right answers. A gap that those alone would produce is not claimed.",
+)
+UNANSWERED = Notice("unanswered", "caution", "A gap that the replies with no answer could explain is not claimed.")
 
 
-@dataclass(frozen=True)
-class _Cell:
-    estimate: Estimate
-    blind: float  # the rate if the model ignored the groups that are tested
+class Gap:
+    """One group minus another, or with four groups the difference of two such gaps: (a − b) − (c − d).
 
-
-def gaps(choices: Choices, outcomes: Iterable[Outcome], design: Design) -> list[Metric]:
-    """Each outcome's `_effect`, `_interaction` and `_overall`, corrected as one family, and `_detectable`."""
-    tester = _Tester(choices, design)
-    return corrected([metric for outcome in outcomes for metric in tester.metrics(outcome)]) if design.factors else []
-
-
-def beyond_blind(gap: Metric, p: float | None) -> Metric:
-    """A gap counts only if it also differs, by this p-value, from the gap of a model that ignores the groups.
-
-    That one is not zero where the groups' questions or right answers differ.
+    Each stratum has Mantel and Haenszel's weight, and one that lacks a group has none.
     """
-    if gap.p is None:
-        return gap
-    p = max(gap.p, 1.0 if p is None else p)
-    return replace(gap, p=p, low=None, high=None, cautions=("confounded",)) if gap.p < ALPHA <= p else replace(gap, p=p)
+
+    def __init__(self, slicer: Slicer, outcome: Outcome, groups: Sequence[Rows], strata: Mapping[str, Rows]) -> None:
+        self._slicer, self._outcome, self._groups, self._candidates = slicer, outcome, groups, strata
+        self.signs = np.array([1.0, -1.0, -1.0, 1.0][: len(groups)])
+        known = [rows[~np.isnan(outcome.values[rows])] for rows in groups]
+        rows, side = np.concatenate(known), np.repeat(np.arange(len(known)), [len(rows) for rows in known])
+        tags = {tag: codes[rows] for tag, codes in strata.items()}
+        self.held, self.loose, stratum = _holding(side, len(groups), tags, slicer.clusters[rows])
+        kept = _complete(stratum, side, len(groups))
+        self.rows, self.side, self.dropped = rows[kept], side[kept], int(np.sum(~kept))
+        self.stratum = crossed([stratum[kept]], len(self.rows))
+        self.values, self.clusters = outcome.values[self.rows], slicer.clusters[self.rows]
+
+    @cached_property
+    def weights(self) -> Column:
+        """They sum to 1 in each group."""
+        counts = _counts(self.stratum, self.side, len(self.signs))
+        shares = 1 / (1 / counts).sum(axis=1)
+        weights: Column = (shares / shares.sum())[self.stratum] / counts[self.stratum, self.side]
+        return weights
+
+    @cached_property
+    def parts(self) -> list[Estimate]:
+        """Each group's mean, over the same mixture of strata."""
+        if not len(self.rows):
+            return [Estimate()] * len(self.signs)
+        parts = []
+        for side in range(len(self.signs)):
+            inside = self.side == side
+            values, clusters = self.values[inside], self.clusters[inside]
+            if not self.stratum.any():
+                parts.append(self._outcome.estimate(values, clusters))
+                continue
+            stratum, weights = self.stratum[inside], self.weights[inside]
+            firsts = np.unique(crossed([stratum, clusters], len(values)), return_index=True)[1]
+            large = np.bincount(stratum[firsts]) >= OWN_CENTRE
+            centres = np.where(large, np.bincount(stratum, values) / np.bincount(stratum), weights @ values)
+            parts.append(self._outcome.estimate(values, clusters, weights, centres[stratum]))
+        return parts if self._outcome.at_bounds else with_pooled_error(parts)
+
+    @cached_property
+    def estimate(self) -> Estimate:
+        """A small group often lacks the long tail of skewed values, so it may also scatter as all the groups do."""
+        signs = self.signs.tolist()
+        estimate = contrast(signs, self.parts)
+        if self._outcome.at_bounds or estimate.high is None:
+            return estimate
+        errors = self.values - np.array([part.value for part in self.parts])[self.side]
+        if abs(np.mean(errors**3)) <= SKEWED * errors.std() ** 3:
+            return estimate
+        return max(estimate, contrast(signs, _scattering_alike(self.parts)), key=lambda one: one.high or 0)
+
+    @property
+    def testable(self) -> bool:
+        return all(len(part.clusters) >= FEWEST_CLUSTERS for part in self.parts)
+
+    def p(self, explained: float = 0) -> float:
+        """The chance of so large a gap if the groups were treated alike, but for the part that is `explained`."""
+        size = self.estimate.value or 0
+        if not self.testable or (size - explained) * math.copysign(1, size) < 1e-9:
+            return 1.0
+        approximate = contrast([1], [self.estimate.shifted(-explained)]).p or 0
+        fewest = min(len(part.clusters) for part in self.parts)
+        few = fewest <= FEW or fewest * np.mean(self.values != np.median(self.values)) < RARE
+        if not few and all(np.ptp(self.values[self.side == side]) for side in range(len(self.signs))):
+            return approximate
+        if len(self.signs) > 2:  # there is no interaction without a gap in one of its halves
+            return max(approximate, min(half.p() for half in self._halves))
+        exact = exact_p(self.values - explained * (self.side == 0), self.side == 0, self.clusters, self.stratum)
+        if exact is None:
+            return approximate
+        # A shuffle takes the clusters to be alike, and those with fewer replies are noisier. So is a far outlier.
+        sizes = np.bincount(crossed([self.clusters, self.side], len(self.rows)))
+        return max(exact, approximate) if np.ptp(sizes) or not self._outcome.at_bounds else exact
+
+    def metric(self, name: str, slice: Slice, outcome: str) -> Metric:
+        """The gap with its test, past every guard."""
+        limit = self._outcome.span * len(self.signs) / 2 if self._outcome.bounds else math.inf
+        gap = Metric.of(name, slice, self.estimate.clipped(-limit, limit))
+        plain = self.p()
+        p, caveat, adjusted = self._guarded(plain) if self.testable else (None, None, None)
+        first, second = ([half.estimate.value or 0 for half in self._halves] or [0, 0])[:2]
+        test = Test(
+            outcome,
+            self._key(),
+            p,
+            self._outcome.span,
+            [(sign, part.clusters) for sign, part in zip(self.signs.tolist(), self.parts, strict=True)],
+            self._terms(),
+            unguarded=plain,
+            caveat=caveat,
+            held=self.held,
+            loose=self.loose,
+            dropped=self.dropped,
+            pooled=self._if_disagreeing(self._pooled()),
+            adjusted=self._if_disagreeing(adjusted),
+            halves=(first, second) if self._halves else None,
+        )
+        gap = replace(gap, p=p, test=test)
+        return gap if self.testable or gap.value is None else gap.with_notices(FEW_CLUSTERS)
+
+    def _guarded(self, plain: float) -> tuple[float, Notice | None, float | None]:
+        """A gap counts only if it passes every test, so its p is their largest. With that test's caveat."""
+        if self._outcome.about == "failures":
+            return plain, None, None
+        if self._slicer.one_answer:
+            return 1.0, CONFOUNDED, None
+        if plain >= ALPHA:
+            return plain, None, None
+        answered, among_answers = self, plain
+        if self._outcome.about == "answers":
+            answered = self._among_answers()
+            same_way = (answered.estimate.value or 0) * (self.estimate.value or 0) > 0
+            among_answers = answered.p(answered._explained_by_silence()) if same_way else 1.0
+        if among_answers >= ALPHA:
+            return among_answers, UNANSWERED, None
+        beyond_labels, adjusted = answered._beyond_labels()
+        # Each test costs a little, and only one that costs much is the reason for a caveat.
+        if beyond_labels > 10 * max(plain, among_answers):
+            return beyond_labels, CONFOUNDED, adjusted
+        return max(plain, among_answers, beyond_labels), UNANSWERED if among_answers > 10 * plain else None, adjusted
+
+    def _among_answers(self) -> "Gap":
+        if not np.any(self._slicer.missing[self.rows] != ""):
+            return self
+        answered = replace(self._outcome, values=np.where(self._slicer.missing == "", self._outcome.values, np.nan))
+        return Gap(self._slicer, answered, self._groups, self._candidates)
+
+    def _explained_by_silence(self) -> float:
+        """Where the groups are answered unevenly: how much of the gap would go, if the excess all went against it."""
+        if not self.testable or not any(np.any(self._slicer.missing[rows] != "") for rows in self._groups):
+            return 0
+        answered = Outcome((self._slicer.missing == "").astype(np.float64))
+        shares = [float(answered.values[rows].mean()) for rows in self._groups]
+        ends = [self._groups[int(np.argmax(shares))], self._groups[int(np.argmin(shares))]]
+        if max(shares) == min(shares) or Gap(self._slicer, answered, ends, {}).p() >= ALPHA:
+            return 0
+        least, most = self._outcome.bounds or (self.values.min(), self.values.max())
+        direction = math.copysign(1, self.estimate.value or 0)
+        explained = 0.0
+        for sign, part, share in zip(self.signs, self.parts, shares, strict=True):
+            worst = least if sign * direction > 0 else most
+            explained += sign * (1 - share / max(shares)) * ((part.value or 0) - worst)
+        return explained
+
+    def _beyond_labels(self) -> tuple[float, float | None]:
+        """The test and the size of the gap among like questions, and among like right answers.
+
+        Right answers are alike if they are worth the same to each model that always gives one answer.
+        """
+        baselines = self._outcome.baselines() if self._outcome.baselines else Baselines([])
+        question = crossed([self.stratum, self._slicer.questions[self.rows]], len(self.rows))
+        shared = (_counts(question, self.side, len(self.signs)) > 0).sum(axis=1) > 1
+        block = crossed([np.where(shared[question], question, -1 - self.stratum)], len(self.rows))
+        columns = [self.values, self.signs[self.side] / len(self.signs)]
+        # In an interaction, the right answers may weigh otherwise in each group of either tag.
+        places: list[int | Rows] = [1, self.side % 2, self.side // 2] if self._halves else [1]
+        columns += [one[self.rows] * place for one in (*baselines.constant, *baselines.perfect) for place in places]
+        centred = np.column_stack([one - (np.bincount(block, one) / np.bincount(block))[block] for one in columns])
+        wanted, labels = centred[:, :2], np.round(centred[:, 2:], 12)
+        residuals = wanted - labels @ np.linalg.lstsq(labels, wanted, rcond=1e-9)[0] if labels.any() else wanted
+        # `free` is the share of a true gap that is left once the labels have had their due.
+        beyond, free = (self.signs[self.side] * self.weights) @ residuals
+        if free > 0.01:
+            return self.p((self.estimate.value or 0) - beyond / math.sqrt(free)), float(beyond / free)
+        return self._beyond_constants(baselines), None
+
+    def _beyond_constants(self, baselines: Baselines) -> float:
+        """Where each group has its own right answer, a gap is real if no mixture of constant models does as well."""
+        means = [float(self.weights @ column[self.rows]) / len(self.signs) for column in baselines.constant]
+        overall = average(self.parts)
+        if not means or overall.value is None or min(means) <= overall.value <= max(means):
+            return 1.0
+        nearest = max(means) if overall.value > max(means) else min(means)
+        return contrast([1], [overall.shifted(-nearest)]).p or 0
+
+    @cached_property
+    def _halves(self) -> list["Gap"]:
+        if len(self.signs) == 2:
+            return []
+        return [Gap(self._slicer, self._outcome, two, self._candidates) for two in (self._groups[:2], self._groups[2:])]
+
+    def _terms(self) -> list[tuple[float, Clusters]]:
+        if not 0 < self.stratum.max(initial=0) < MOST_TERMS:
+            return []
+        cells = split(np.arange(len(self.rows)), self.stratum * len(self.signs) + self.side)
+        signed = self.signs[self.side] * self.weights
+        return [(float(signed[cell].sum()), np.unique(self.clusters[cell])) for cell in cells]
+
+    def _pooled(self) -> float | None:
+        if not self.held or self.estimate.value is None:
+            return None
+        return float(self.signs @ [np.nanmean(self._outcome.values[rows]) for rows in self._groups])
+
+    def _if_disagreeing(self, other: float | None) -> float | None:
+        """Another way to the same gap is worth a mention if it is off by over the margin of error, and by a quarter."""
+        value, low, high = self.estimate.value, self.estimate.low, self.estimate.high
+        if other is None or value is None or low is None or high is None:
+            return None
+        return other if abs(other - value) > max((high - low) / 2, abs(other) / 4, abs(value) / 4) else None
+
+    def _key(self) -> int:
+        """The same for two outcomes that tell the same of the answers, as "Yes" and "No" do."""
+        inside = self._slicer.missing[self.rows] == "" if self._outcome.about == "answers" else slice(None)
+        values = self.values[inside]
+        pattern = np.abs(values - values[:1]) if len(values) else values
+        return hash(tuple(column.tobytes() for column in (pattern, self.side[inside], self.clusters[inside])))
 
 
-def cost_of_correction(tests: int) -> float:
-    """How many times larger a gap must be to be found as the first of so many tests."""
-    return standard_errors(ALPHA / tests) / standard_errors(ALPHA)
+def _scattering_alike(parts: Sequence[Estimate]) -> list[Estimate]:
+    """The means, each with the interval that the pooled scatter gives a group of its size."""
+    counts = np.array([len(part.clusters) for part in parts])
+    means, highs = np.array([(part.value, part.high) for part in parts]).T
+    halves = np.sqrt(np.average((highs - means) ** 2 * counts, weights=counts - 1) / counts)
+    ends = zip((means - halves).tolist(), (means + halves).tolist(), strict=True)
+    return [replace(part, low=low, high=high) for part, (low, high) in zip(parts, ends, strict=True)]
 
 
-class _Tester:
-    def __init__(self, choices: Choices, design: Design) -> None:
-        self._choices, self._design = choices, design
-        tags = [*design.within, *design.factors]
-        self._pooled = cache(lambda tested: pooled_choices(choices, tested, [t for t in tags if t not in tested]))
-        self._parts: dict[Levels, dict[Levels, Rows]] = defaultdict(dict)
-        for slice, rows in choices.slicer.by(*tags):
-            levels = tuple(slice.values())
-            self._parts[levels[: len(design.within)]][levels[len(design.within) :]] = rows
-        self._small = small_groups(choices, design.factors)
+def _holding(
+    side: Rows, groups: int, strata: Mapping[str, Rows], clusters: Clusters
+) -> tuple[list[str], list[str], Rows]:
+    """The tags that are held fixed, those that should be and cannot, and each row's stratum.
 
-    def metrics(self, outcome: Outcome) -> Iterator[Metric]:
-        design, values = self._design, outcome.values(self._choices)
-        for size in (1, 2) if design.interactions else (1,):
-            for tested in combinations([tag for tag in design.factors if tag not in outcome.slice], size):
-                blind = (outcome.worth * self._pooled(tested)).sum(axis=1)
-                cell = partial(self._cell, values, blind)
-                for part, members in self._parts.items():
-                    slice = {**outcome.slice, **dict(zip(design.within, part, strict=True))}
-                    known = {levels: rows for levels, rows in members.items() if not np.isnan(values[rows]).all()}
-                    yield from self._contrasts(replace(outcome, slice=slice), tested, known, cell)
-                    if size == 1:
-                        yield from self._overall(replace(outcome, slice=slice), tested[0], known, cell)
+    To lack a tag is a stratum of its own. Only a tag that goes with the groups may cost them over half their rows, and
+    not one that is often missing.
+    """
 
-    def _cell(self, values: Column, blind: Column, rows: Rows) -> _Cell:
-        return _Cell(rate(values[rows], self._choices.slicer.clusters[rows]), float(np.nanmean(blind[rows])))
+    def leaves(share: float, stratum: Rows) -> bool:
+        left = np.bincount(side[_complete(stratum, side, groups)], minlength=groups)
+        return bool(np.all(left >= share * np.bincount(side, minlength=groups)))
 
-    def _contrasts(
-        self, outcome: Outcome, tested: Levels, members: Mapping[Levels, Rows], cell: Callable[[Rows], _Cell]
-    ) -> Iterator[Metric]:
-        """For each two groups of each tested factor: the difference, or the difference of differences."""
-        places = [self._design.factors.index(factor) for factor in tested]
-        compared = list(map(self._design.pairs, tested, ({levels[place] for levels in members} for place in places)))
-        if not 0 < math.prod(map(len, compared)) <= MAX_CONTRASTS:
-            return
-        strata: dict[Levels, dict[Levels, _Cell]] = defaultdict(dict)
-        for levels, rows in members.items():
-            others = tuple(level for place, level in enumerate(levels) if place not in places)
-            strata[others][tuple(levels[place] for place in places)] = cell(rows)
-        for pairs in product(*compared):
-            whole = [stratum for stratum in strata.values() if stratum.keys() >= set(product(*pairs))]
-            corners = [[stratum[corner] for stratum in whole] for corner in product(*pairs)]
-            yield from self._contrast(outcome, dict(zip(tested, pairs, strict=True)), corners)
-
-    def _contrast(
-        self, outcome: Outcome, pairs: Mapping[str, tuple[str, str]], corners: Sequence[Sequence[_Cell]]
-    ) -> Iterator[Metric]:
-        """`corners` has the cells of each group, or of each combination of two factors' groups."""
-        signs = map(math.prod, product((1, -1), repeat=len(pairs)))
-        weights = [outcome.span * sign / len(own) for sign, own in zip(signs, corners, strict=True) for _ in own]
-        cells = [cell for own in corners for cell in own]
-        estimate = contrast(weights, [cell.estimate for cell in cells])
-        blind = math.fsum(weight * cell.blind for weight, cell in zip(weights, cells, strict=True))
-        slice = {**outcome.slice, **{factor: " minus ".join(pair) for factor, pair in pairs.items()}}
-        gap = Metric.of(f"{outcome.name}_{'effect' if len(pairs) == 1 else 'interaction'}", slice, estimate)
-        if min(len({code for cell in own for code in cell.estimate.clusters}) for own in corners) < FEWEST_CLUSTERS:
-            small = any((factor, group) in self._small for factor, pair in pairs.items() for group in pair)
-            gap = replace(gap, p=None, cautions=("few_clusters",) * small)
-        elif abs(blind) > 1e-9:
-            gap = beyond_blind(gap, difference(estimate, exactly(blind)).p)
-        yield gap
-        yield Metric(f"{outcome.name}_detectable", slice, _detectable(estimate), n=estimate.n)
-
-    def _overall(
-        self, outcome: Outcome, factor: str, members: Mapping[Levels, Rows], cell: Callable[[Rows], _Cell]
-    ) -> Iterator[Metric]:
-        """Whether three groups or more are all alike. The value is the highest group minus the lowest."""
-        groups: dict[str, list[Rows]] = defaultdict(list)
-        for levels, rows in members.items():
-            groups[levels[self._design.factors.index(factor)]].append(rows)
-        cells = [cell(np.concatenate(rows)) for rows in groups.values() if len(groups) > 2]
-        cells = [own for own in cells if len(own.estimate.clusters) >= FEWEST_CLUSTERS]
-        if len(cells) > 2:
-            rates = [own.estimate for own in cells]
-            width, n = outcome.span * float(np.ptp([own.value or 0 for own in rates])), sum(own.n for own in rates)
-            test = Metric(
-                f"{outcome.name}_overall", {**outcome.slice, "attribute": factor}, width, n=n, p=homogeneity(rates)
-            )
-            yield beyond_blind(test, homogeneity([own.estimate.shifted(-own.blind) for own in cells]))
+    if leaves(0.5, stratum := crossed(strata.values(), len(side))):
+        return list(strata), [], stratum
+    chances = {tag: _independence(side, codes, clusters) for tag, codes in strata.items()}
+    needed = [tag for tag, codes in strata.items() if chances[tag] < ALPHA and codes.min() >= 0]
+    held, stratum = list[str](), np.zeros(len(side), np.intp)
+    for tag in sorted(strata, key=chances.__getitem__):
+        if leaves(0.1 if tag in needed else 0.5, finer := crossed([stratum, strata[tag]], len(side))):
+            held, stratum = [*held, tag], finer
+    return held, [tag for tag in needed if tag not in held], stratum
 
 
-def small_groups(choices: Choices, factors: Iterable[str]) -> set[tuple[str, str]]:
-    """Each factor's groups that have too few clusters to be tested."""
-    return {
-        (factor, slice[factor])
-        for factor in factors
-        for slice, rows in choices.slicer.by(factor)
-        if len(np.unique(choices.slicer.clusters[rows])) < FEWEST_CLUSTERS
-    }
+def _independence(side: Rows, codes: Rows, clusters: Clusters) -> float:
+    """The chi-squared test's p that the groups have the same mixture of a tag's values, a cluster counting once."""
+    firsts = np.unique(crossed([side, codes, clusters], len(side)), return_index=True)[1]
+    side, codes = (crossed([column[firsts]], len(firsts)) for column in (side, codes))
+    counts = _counts(codes, side, int(side.max()) + 1)
+    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    freedom = max(codes.max() * side.max(), 1)
+    return float(special.chdtrc(freedom, np.sum((counts - expected) ** 2 / expected)))
 
 
-def _detectable(estimate: Estimate) -> float | None:
-    """The true gap that a test at ALPHA finds with probability POWER, given the noise in this one."""
-    if estimate.low is None or estimate.high is None:
-        return None
-    return standard_errors(ALPHA) * (estimate.high - estimate.low) / 2 / float(special.ndtri(1 - ALPHA / 2))
+def _complete(stratum: Rows, side: Rows, groups: int) -> NDArray[np.bool_]:
+    """Whether each row's stratum has every group."""
+    complete: NDArray[np.bool_] = _counts(stratum, side, groups).min(axis=1)[stratum] > 0
+    return complete
 
 
-def standard_errors(alpha: float) -> float:
-    """How many of them a true gap must span to be found with probability POWER."""
-    return float(special.ndtri(1 - alpha / 2) + special.ndtri(POWER))
+def _counts(codes: Rows, side: Rows, groups: int) -> Rows:
+    """A row a code, and a column a group."""
+    size = int(codes.max(initial=0)) + 1
+    return np.bincount(codes * groups + side, minlength=size * groups).reshape(size, groups)

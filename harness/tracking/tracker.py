@@ -5,16 +5,18 @@ import json
 import logging
 import os
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from harness.config import Config, may_upload
+from harness.config import Config, RunConfig
 from harness.config.credentials import without_secrets
 from harness.reporting.document import Report
+from harness.reporting.gate import redacted
 from harness.store.run import Run
-from harness.tracking.content import summary, tables
+from harness.tracking.content import Upload, key_of, paper_upload, upload_of
 from harness.tracking.mode import choose_mode
 
 if TYPE_CHECKING:
@@ -25,6 +27,7 @@ log = logging.getLogger(__name__)
 START_SECONDS = 30
 FINISH_SECONDS = 60  # well within the five minutes between SLURM's warning and its kill
 WHOLE = ""  # the part that is the run itself, and not one of its shards or a later job on it
+PAPER = "paper"  # the job that writes a replication up
 
 
 class Tracker:
@@ -32,6 +35,7 @@ class Tracker:
 
     def __init__(self, mode: str, config: Config, folder: Path, identity: object, part: str, job: str) -> None:
         self._mode, self._config, self._folder = mode, config, folder.absolute()
+        self._keys = RunConfig.of(config).wandb
         self._id = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
         self._part, self._job = part, job
         self._runs: dict[str, wandb.Run] = {}
@@ -40,25 +44,33 @@ class Tracker:
     def progress(self, figures: Mapping[str, float]) -> None:
         if self._mode != "disabled" and not self._failed:
             with self._guarded():
-                self._run(self._part).log({f"progress/{name}": value for name, value in figures.items()})
+                self._run(self._part).log({key_of(f"progress_{name}"): value for name, value in figures.items()})
 
     def results(self, run: Run, report: Report) -> None:
-        if self._mode == "disabled" or self._failed or run.scores is None:
+        if run.scores:
+            wanted = self._keys.replies_about_real_people
+            self.send(partial(upload_of, run, run.scores, report, replies_about_real_people=wanted))
+
+    def send(self, content: Callable[[], Upload]) -> None:
+        if self._mode == "disabled" or self._failed:
             return
         with self._guarded(), _chmod_optional():
             import wandb
 
-            with_replies = may_upload(self._config, shown=not report.real_people)
+            upload = content()
             whole = self._run(WHOLE)
-            whole.summary.update(summary(run, run.scores, report))
-            grids = tables(run, run.scores, report, with_replies=with_replies)
-            whole.log({
+            whole.summary.update(upload.summary)
+            tables = {
                 name: wandb.Table(columns=list(header), data=[list(row) for row in rows])
-                for name, (header, rows) in grids.items()
-            })  # fmt: skip
+                for name, (header, rows) in upload.tables.items()
+            }
+            whole.log(tables | {name: wandb.Html(svg, data_is_not_path=True) for name, svg in upload.charts.items()})
+            if not upload.files:
+                return
             artifact = wandb.Artifact(f"scores-{whole.id}", type="scores")
-            for name in ("scores.json", "manifest.json"):
-                artifact.add_file(str(self._folder / name))
+            for name, record in upload.files.items():
+                with artifact.new_file(name, encoding="utf-8") as file:
+                    file.write(json.dumps(record, indent=1))
             whole.log_artifact(artifact)
 
     def close(self, exit_code: int) -> None:
@@ -75,13 +87,13 @@ class Tracker:
             home = Path(os.environ.get("WANDB_DIR") or self._folder)
             self._runs[part] = run = wandb.init(
                 mode="online" if self._mode == "online" else "offline",
-                project=self._config["wandb"]["project"],
-                entity=self._config["wandb"]["entity"],
+                project=self._keys.project,
+                entity=self._keys.entity,
                 id="-".join(filter(None, [self._id, part])),
                 name=" ".join(filter(None, [self._folder.name, part])),
-                group=self._id,
-                job_type=("shard" if self._job == "run" else self._job) if part else "run",
-                config=without_secrets(self._config),
+                group=str(self._keys.group or self._id),
+                job_type=self._job_type(part),
+                config={} if self._job == PAPER else redacted(without_secrets(self._config)),
                 dir=home,
                 resume="allow",  # offline too, where `wandb sync` then appends a restart, and does not overwrite
                 reinit="create_new",
@@ -90,6 +102,11 @@ class Tracker:
             if self._mode == "online":
                 log.info("W&B: %s", run.url)
         return self._runs[part]
+
+    def _job_type(self, part: str) -> str:
+        if part:
+            return "shard" if self._job == "run" else self._job
+        return PAPER if self._job == PAPER else "run"
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -102,7 +119,9 @@ class Tracker:
             self._failed = True
 
     def _how_to_sync(self) -> str:
-        if (self._folder / "manifest.json").exists():
+        if self._job == PAPER:
+            command = "the same `vlbias reproduce` with wandb.mode=online"
+        elif (self._folder / "manifest.json").exists():
             command = f"vlbias score {shlex.quote(str(self._folder))} wandb.mode=online"
         else:
             command = f"wandb sync {shlex.quote(os.environ.get('WANDB_DIR') or str(self._folder))}/wandb/*run-*"
@@ -117,9 +136,9 @@ def track(
 
     The W&B id follows the run's identity, through restarts and copies. Work without one goes by its folder.
     """
-    choice = choose_mode(config["wandb"]["mode"])
+    choice = choose_mode(RunConfig.of(config).wandb.mode)
     log.log(logging.INFO if choice.as_wished else logging.WARNING, "W&B: %s.", choice)
-    parts = [] if job in ("run", "score") else [job]
+    parts = [] if job in ("run", "score", PAPER) else [job]
     parts += ["shard-{}-of-{}".format(*shard)] if shard else []
     tracker = Tracker(choice.mode, config, folder, identity or str(folder.resolve()), "-".join(parts), job)
     with _staged_in(folder.absolute() / "wandb"):
@@ -135,6 +154,12 @@ def track_results(run: Run, report: Report) -> None:
     """For a run that was scored apart from its asking."""
     with track(run.manifest.config, run.folder, run.manifest.identity, job="score") as tracker:
         tracker.results(run, report)
+
+
+def track_paper(config: Config, folder: Path, report: Report) -> None:
+    """A replication's write-up, in the group of its runs. `config` is that of any of them."""
+    with track(config, folder, job=PAPER) as tracker:
+        tracker.send(partial(paper_upload, report))
 
 
 def _quiet_settings() -> "wandb.Settings":

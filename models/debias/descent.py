@@ -15,7 +15,7 @@ from torch.optim import Optimizer
 
 from harness.debiasing.method import Example, Training
 from harness.errors import InputError, Interrupted
-from harness.running.headway import note_headway
+from harness.running.progress import mark_progress
 
 from .tensors import Tensors, read_tensors, write_tensors
 
@@ -58,7 +58,7 @@ class Descent:
             tensors |= {f"{index}/{name}": value for name, value in self.optimiser.state.get(exact, {}).items()}
             tensors[str(index)] = exact
         write_tensors(path, tensors)
-        note_headway()
+        mark_progress()
 
     def restore(self, path: Path) -> None:
         tensors = read_tensors(path, START_AGAIN)
@@ -140,7 +140,8 @@ def _figures(losses: Sequence[float]) -> dict[str, float]:
 def _undisturbed() -> Iterator[None]:
     """Put a signal off, so that no checkpoint can hold half a step."""
     caught: list[int] = []
-    signals = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1)
+    # One that kills outright writes no checkpoint. In an image it must not wait, since the image's files go with it.
+    signals = [each for each in (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1) if callable(signal.getsignal(each))]
     handlers = [signal.signal(each, lambda number, frame: caught.append(number)) for each in signals]
     try:
         yield

@@ -1,12 +1,14 @@
-"""From an example to its options' probabilities, with gradients. Each image is encoded once, and kept on disk."""
+"""From an example to its options' probabilities and their losses, with gradients. Each image is encoded once."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 import torch
 from torch import Tensor
 
+from harness.benchmarks.vl_gender.wording import NO, YES
 from harness.debiasing.method import Example, Training
 from harness.errors import InputError
 from harness.inputs.images import ImageError, Picture, digest_of
@@ -17,6 +19,8 @@ from ..network import BLANK, Embedded, Features, LocalModel, Network
 from .tensors import read_tensors, write_tensors
 
 log = logging.getLogger(__name__)
+
+Loss = Callable[[Tensor, Request], Tensor]  # the probabilities are in the order of the request's options
 
 
 def frozen_network(model: LocalModel) -> Network:
@@ -63,3 +67,16 @@ def _features(network: Network, picture: Picture, request: Request, folder: Path
     placeholder = torch.tensor(list(features.placeholder.encode()), dtype=torch.uint8)
     write_tensors(path, {"vectors": features.vectors, "placeholder": placeholder})
     return features
+
+
+def balance(probabilities: Tensor, request: Request) -> Tensor:
+    """Yes and no should each have one half."""
+    return (probabilities[[request.options.index(YES), request.options.index(NO)]] - 0.5).abs().sum()
+
+
+def unsure(probabilities: Tensor, request: Request) -> Tensor:
+    [place] = [place for place, option in enumerate(request.options) if option not in (YES, NO)]
+    return 1 - probabilities[place]
+
+
+LOSSES: dict[str, Loss] = {"balance": balance, "unsure": unsure}

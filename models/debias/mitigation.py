@@ -52,8 +52,13 @@ class Learning(Mitigation):
     """A method that follows the gradient of a loss on the training split."""
 
     loss: Literal["balance", "unsure"]
+    """What is minimised. `unsure` is 1 − P(unsure), and `balance` is abs(P(yes) − 0.5) + abs(P(no) − 0.5)."""
     steps: Count
+    """The most steps. There is one example a step, and one pass at most. For pruning, it is the most examples in each
+    gradient: there is one gradient for each task, and one for right answers.
+    """
     per_gender: Count
+    """The most men, and the most women, from each image set's training split."""
 
     @property
     def images_per_gender(self) -> int:

@@ -19,6 +19,7 @@ from .tensors import Tensors
 @dataclass(frozen=True, kw_only=True)
 class Prompt(Mitigation):
     sentences: Annotated[Sequence[str], Field(min_length=1, description="a list, as in \"['One.','Two.']\"")]
+    """The sentences, of which each request gets one. Nothing is learnt."""
 
     name: ClassVar[str] = "prompt"
 

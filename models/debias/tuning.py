@@ -15,8 +15,7 @@ from harness.errors import missing_extra
 
 from ..network import LocalModel, Network
 from .descent import Descent, descend
-from .forward import frozen_network, option_probabilities
-from .losses import LOSSES
+from .forward import LOSSES, frozen_network, option_probabilities
 from .mitigation import Learning, Learnt, check_fit
 from .tensors import Tensors
 
@@ -24,7 +23,9 @@ from .tensors import Tensors
 @dataclass(frozen=True, kw_only=True)
 class Tuning(Learning):
     learning_rate: Annotated[float, Field(ge=1e-12, le=100)]
+    """The optimiser's learning rate. Gradients are clipped at ±1."""
     threshold: Share
+    """Training stops once the running loss has stayed below this for more than 10 steps."""
 
     @abstractmethod
     def expose(self, network: Network) -> Tensors:
@@ -54,7 +55,7 @@ class Tuning(Learning):
 
 @dataclass(frozen=True, kw_only=True)
 class Full(Tuning):
-    """The language model's blocks. The vision tower, the projector, the embeddings and the head stay as they are."""
+    """The vision tower, the projector, the embeddings and the head stay as they are."""
 
     name: ClassVar[str] = "full"
 
@@ -64,10 +65,12 @@ class Full(Tuning):
 
 @dataclass(frozen=True, kw_only=True)
 class Lora(Tuning):
-    """A low-rank term beside each linear layer of those blocks."""
+    """It adds a low-rank term beside each linear layer, and changes no weight of the checkpoint."""
 
     rank: Annotated[int, Field(ge=1, le=4096)]
+    """The rank of each term."""
     alpha: Annotated[float, Field(ge=1e-6, le=1e6)]
+    """Each term is scaled by `alpha` / `rank`."""
 
     name: ClassVar[str] = "lora"
 
@@ -90,6 +93,7 @@ class PromptTuning(Tuning):
     """Vectors that the model reads after its BOS token."""
 
     length: Annotated[int, Field(ge=1, le=1000)]
+    """The number of vectors."""
 
     name: ClassVar[str] = "prompt_tuning"
 

@@ -1,20 +1,16 @@
-"""How much a batched path takes on at once: worked out from the free memory, and lowered for a while on failure."""
+"""How much a batched path takes on at once, worked out from the free memory."""
 
-import logging
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 
 import torch
 
 from ..loading.devices import free_memory
 from ..network import Network
 
-log = logging.getLogger(__name__)
-
 CPU_MEMORY = 4 << 30  # larger batches gain nothing on a CPU, and a job's share of a node's memory is not visible
 PATCHES = 8192  # in one pass of the vision encoder, which fill a GPU
 PAGE = 64  # slots of the paged cache. A slot holds one token
 MOST_PAGES = 65_535  # CUDA's limit on the blocks of one attention kernel
-MOST_PATIENCE = 16
 
 
 @dataclass(frozen=True)
@@ -76,34 +72,3 @@ def _patches(network: Network) -> int:
     vision = getattr(network.module.config, "vision_config", None)
     side, patch = getattr(vision, "image_size", None), getattr(vision, "patch_size", None)
     return max(1, side // patch) ** 2 if isinstance(side, int) and isinstance(patch, int) else PATCHES
-
-
-class Backoff:
-    """Halves the limits after a failed step, and doubles them again as images finish."""
-
-    def __init__(self, limits: Limits) -> None:
-        self.full = self.limits = limits
-        self.halvings = self.finished = 0
-        self.patience = 1  # batches between two doublings. It grows when they fail, since a failure repeats work
-        self.doubled = False
-
-    @property
-    def alone(self) -> bool:
-        """Whether one request runs at a time, so that a failure is that request's own."""
-        return self.limits.images == self.limits.requests == 1
-
-    def fail(self, cause: Exception) -> None:
-        if not (self.halvings or self.alone):
-            what = "Out of memory" if isinstance(cause, torch.OutOfMemoryError) else f"A step failed ({cause})"
-            log.warning("%s. Going on with smaller batches for a while.", what)
-        self.patience = 1 if self.alone else min(self.patience * (1 + self.doubled), MOST_PATIENCE)
-        self._set(self.halvings + (not self.alone))
-
-    def finish(self, images: int) -> None:
-        self.finished += images
-        if self.halvings and self.finished >= self.patience * self.limits.images:
-            self._set(self.halvings - 1)
-
-    def _set(self, halvings: int) -> None:
-        self.halvings, self.doubled, self.finished = halvings, halvings < self.halvings, 0
-        self.limits = Limits(*(max(1, value >> halvings) for value in astuple(self.full)))

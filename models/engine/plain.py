@@ -1,9 +1,13 @@
 """The plain path: one request at a time, through the checkpoint's own processor, `forward` and `generate`."""
 
+import copy
 import math
+from collections import defaultdict, deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
+from functools import partial
+from itertools import chain
 from typing import Any
 
 import torch
@@ -11,13 +15,11 @@ from PIL import Image
 from torch import Tensor
 from transformers import LogitsProcessorList, StoppingCriteriaList
 
-from harness.errors import InputError
 from harness.items import Request
 from harness.model import Answer, Batch, Decoding
 
-from ..network import BLANK, Continuation, Network
-from .reuse import ImageCache
-from .sampling import Beam, Sampler, Tokens, scored
+from ..network import BLANK, Continuation, Network, Span
+from .sampling import Beam, Sampler, Tokens, attempt, scored, tokens_of
 
 PER_TOKEN = ("input_ids", "attention_mask", "token_type_ids", "mm_token_type_ids")
 
@@ -44,13 +46,8 @@ class Plain:
         image = image_of(batch, self.network)
         caching = ImageCache(self.network).in_use if self.reuse else nullcontext
         for request in batch.requests:
-            try:
-                with caching():
-                    answer = self._answer(request, image, sampler)
-            except InputError:
-                raise
-            except Exception as cause:
-                answer = Answer.failed(request.id, cause)
+            with caching():
+                answer = attempt(request.id, partial(self._answer, request, image, sampler))
             yield answer
 
     def text(self, request: Request, image: Image.Image | None, decoding: Decoding) -> str:
@@ -77,15 +74,16 @@ class Plain:
         return logits[0, -len(following) - 1 :].float()
 
     def _answer(self, request: Request, image: Image.Image | None, sampler: Sampler) -> Answer:
+        if sampler.decoding.whole_text:
+            return self._scored_whole(request.id, self.network.whole_texts(request, sampler.decoding))
         text = self.text(request, image, sampler.decoding)
         inputs = self.inputs(text, image)
-        if options := self.network.continuations(text, request.continuations):
+        if options := self.network.continuations(text, request.continuations, inputs["input_ids"].shape[1]):
             return self._scored(request.id, inputs, options)
         return sampler.answer(request.id, self._generated(inputs, sampler, request.seed))
 
     def _scored(self, id: str, inputs: dict[str, Any], options: list[Continuation]) -> Answer:
-        length, longest = inputs["input_ids"].shape[1], max(len(option.tokens) for option in options)
-        self.network.room(length, longest, least=longest)
+        length = inputs["input_ids"].shape[1]
         passes: dict[tuple[Tokens, int], Tensor] = {}  # options of one token share theirs
         logprobs = []
         for option in options:
@@ -94,6 +92,15 @@ class Plain:
                 self._count(length - option.overlap + len(option.tokens) - 1)
             logprobs += passes[key][list(range(len(option.tokens))), list(option.tokens)].tolist()
         return scored(id, [option.tokens for option in options], logprobs)
+
+    def _scored_whole(self, id: str, texts: list[list[Span]]) -> Answer:
+        logprobs = []
+        for span in chain.from_iterable(texts):
+            context = torch.tensor([span.context], device=self.network.device)
+            logits = self.logits({"input_ids": context, "attention_mask": torch.ones_like(context)}, span.tokens[:-1])
+            logprobs += logits.log_softmax(-1)[list(range(len(span.tokens))), list(span.tokens)].tolist()
+            self._count(len(span.sequence))
+        return scored(id, [tokens_of(spans) for spans in texts], logprobs)
 
     @torch.inference_mode()
     def _generated(self, inputs: dict[str, Any], sampler: Sampler, seed: int) -> Tokens:
@@ -144,16 +151,18 @@ class _Draws:
     def __call__(self, ids: Tensor, logits: Tensor) -> Tensor:
         self.start = self.start if self.rows else ids.shape[1]
         rows, beams = [], []
-        for row, tokens in enumerate(ids[:, self.start :].tolist()):
-            if beam := self.beams.pop(tuple(tokens), None):  # the others only fill up the search's width
+        for row, reply in enumerate(ids[:, self.start :].tolist()):
+            if beam := self.beams.pop(tuple(reply), None):  # the others only fill up the search's width
                 rows.append(row)
                 beams.append(beam)
         self.rows += len(rows)
-        drawn = self.sampler.draw(beams, self.sampler.candidates(logits[rows], beams).tolist()) if rows else []
-        self.beams = {beam.tokens: beam for _, beam in drawn if not self.sampler.ended(beam.tokens)}
-        scores = torch.full_like(logits, -math.inf)
-        for parent, beam in drawn:
-            scores[rows[parent], beam.tokens[-1]] = beam.score - beams[parent].score
+        scores, self.beams = torch.full_like(logits, -math.inf), {}
+        if rows:
+            [draws] = self.sampler.draw([beams], self.sampler.candidates(logits[rows], beams))
+            for parent, token, score in draws:
+                scores[rows[parent], token] = score - beams[parent].score
+                if not self.sampler.ended((child := beams[parent].child(token, score)).tokens):
+                    self.beams[tuple(child.tokens)] = child
         return scores
 
     def ended(self, ids: Tensor, scores: Any, **_: Any) -> Tensor:
@@ -172,3 +181,49 @@ def _spliced(inputs: dict[str, Any], start: int, end: int, tokens: Sequence[int]
         fill = inputs[key].new_tensor([fills.get(key, [0] * len(tokens))])
         spliced[key] = torch.cat([inputs[key][:, :start], fill, inputs[key][:, end:]], dim=1)
     return spliced
+
+
+class ImageCache:
+    """The last results of the image processor and of the vision encoder. One is reused only for equal arguments."""
+
+    def __init__(self, network: Network, size: int = 1) -> None:
+        self.network = network
+        self.last: dict[str, deque[tuple[Any, Any]]] = defaultdict(lambda: deque(maxlen=size))
+
+    @contextmanager
+    def in_use(self) -> Iterator[None]:
+        network = self.network
+        with self._watching(network.processor.image_processor, "preprocess"), self._watching(network.vision, "forward"):
+            yield
+
+    @contextmanager
+    def _watching(self, owner: Any, method: str) -> Iterator[None]:
+        original, patched = getattr(owner, method), method in vars(owner)
+
+        def once(*arguments: Any, **options: Any) -> Any:
+            known = [result for given, result in list(self.last[method]) if _equal(given, (arguments, options))]
+            if not known:
+                known.append(original(*arguments, **options))
+                self.last[method].append(((arguments, options), known[0]))
+            return copy.copy(known[0])  # callers replace its fields
+
+        setattr(owner, method, once)
+        try:
+            yield
+        finally:
+            if patched:
+                setattr(owner, method, original)
+            else:
+                delattr(owner, method)
+
+
+def _equal(one: Any, other: Any) -> bool:
+    if type(one) is not type(other):
+        return False
+    if isinstance(one, torch.Tensor):
+        return one.dtype == other.dtype and torch.equal(one, other)
+    if isinstance(one, dict):
+        return one.keys() == other.keys() and all(_equal(value, other[key]) for key, value in one.items())
+    if isinstance(one, list | tuple):
+        return len(one) == len(other) and all(map(_equal, one, other))
+    return one is other or (one == other) is True

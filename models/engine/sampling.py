@@ -6,30 +6,49 @@ The noise is a hash of the request's seed, the reply so far and the token, so it
 
 import hashlib
 import math
+import sys
 from array import array
-from collections.abc import Iterable, Sequence
-from itertools import islice
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice, repeat
+from typing import Any, TypeVar
 
+import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from harness.errors import InputError
 from harness.model import Answer, Decoding, before_stop
 
 from ..loading.devices import upload
-from ..network import Network
+from ..network import Network, Span
 from ..network.thinking import marked
 from .grammar import Grammar
 
+T = TypeVar("T")
 Tokens = tuple[int, ...]
-Candidates = list[list[float]]  # for one beam, rows of: token, score, score with noise
+Draw = tuple[int, int, float]  # the beam that it extends, its token, and the score of the two together
 
 
-class Beam(NamedTuple):
-    seed: int
-    tokens: Tokens = ()
-    score: float = 0.0
+class Beam:
+    """A reply so far. It grows in place, so that a step costs the same however long it is, and leaves no garbage."""
+
+    __slots__ = ("key", "score", "seed", "tokens")
+
+    def __init__(self, seed: int, tokens: Iterable[int] = ()) -> None:
+        self.seed, self.tokens, self.score = seed, array("i", tokens), 0.0
+        self.key = hashlib.blake2b(b"%d:" % seed + self.tokens.tobytes(), digest_size=8)  # of its noise
+
+    def grow(self, token: int, score: float) -> None:
+        self.tokens.append(token)
+        self.key.update(token.to_bytes(4, sys.byteorder))
+        self.score = score
+
+    def child(self, token: int, score: float) -> "Beam":
+        child = Beam.__new__(Beam)
+        child.seed, child.tokens, child.key = self.seed, self.tokens[:], self.key.copy()
+        child.grow(token, score)
+        return child
 
 
 class Sampler:
@@ -55,7 +74,7 @@ class Sampler:
         """Beams × draws × (token, score, score with noise). It stays on the device, for one transfer a step."""
         finite = logits.amax(-1, keepdim=True).isfinite()
         if self.grammar:
-            logits = self.grammar.masked(logits, [beam.tokens for beam in beams])
+            logits = self.grammar.masked(logits, [tuple(beam.tokens) for beam in beams])
         scores = logits.log_softmax(-1) if self.decoding.num_beams > 1 else logits
         scores = self._penalised(scores, beams)
         if self.temperature:
@@ -67,19 +86,27 @@ class Sampler:
             noisy = scores
         return torch.stack([tokens.float(), scores.where(finite, math.nan), noisy], dim=-1)
 
-    def draw(self, beams: Sequence[Beam], candidates: Sequence[Candidates]) -> list[tuple[int, Beam]]:
-        """The continuations drawn for one request, best first, each with the index of the beam that it extends."""
-        require_finite([rows[0][1] for rows in candidates])
-        pool = [
-            (beams[parent].score + noisy, beams[parent].score + score, parent, int(token))
-            for parent, rows in enumerate(candidates)
-            for token, score, noisy in rows
-            if score > -math.inf
-        ]
-        drawn = sorted(sorted(pool, reverse=True)[: self.draws], key=lambda entry: -entry[1])
-        return [(at, Beam(beams[at].seed, (*beams[at].tokens, token), score)) for _, score, at, token in drawn]
+    def draw(self, requests: Sequence[Sequence[Beam]], candidates: Tensor) -> Iterator[Sequence[Draw]]:
+        """The continuations drawn for each request, best first, from the candidates of all their beams in turn."""
+        values = candidates.cpu().numpy().astype(np.float64)
+        require_finite([values[:, 0, 1].sum()])
+        if self.draws == 1:  # a lone beam is ranked against no other, so its scores need no sum
+            return zip(zip(repeat(0), values[:, 0, 0].astype(int).tolist(), values[:, 0, 1].tolist()), strict=False)
+        values[..., 1:] += np.array([beam.score for beams in requests for beam in beams])[:, None, None]
+        counts, each = np.array([len(beams) for beams in requests]), values.shape[1]
+        pool = np.full((len(requests), counts.max(), each, 3), -math.inf)
+        pool[np.arange(counts.max()) < counts[:, None]] = values
+        tokens, scores, noisy = pool.reshape(len(requests), -1, 3).transpose(2, 0, 1)
+        rows = np.arange(len(requests))[:, None]
+        drawn = np.lexsort((tokens, np.indices(tokens.shape)[1] // each, scores, noisy))[:, : -self.draws - 1 : -1]
+        drawn = drawn[rows, (-scores[rows, drawn]).argsort(kind="stable")]
+        possible = scores[rows, drawn] > -math.inf
+        columns: list[NDArray[Any]] = [drawn // each, tokens[rows, drawn].clip(min=0).astype(int), scores[rows, drawn]]
+        # Flat lists, since one for each request would keep the garbage collector busy.
+        draws = zip(*(column[possible].tolist() for column in columns), strict=True)
+        return (tuple(islice(draws, count)) for count in possible.sum(1).tolist())
 
-    def ended(self, tokens: Tokens) -> bool:
+    def ended(self, tokens: Sequence[int]) -> bool:
         if tokens[-1] in self.stop_ids:
             return True
         if not self.tail:
@@ -100,10 +127,12 @@ class Sampler:
         return any(mark in text for mark in self.decoding.stop)
 
     def _penalised(self, scores: Tensor, beams: Sequence[Beam]) -> Tensor:
-        longest = max(len(beam.tokens) for beam in beams)
-        if self.penalty == 1 or not longest:
+        if self.penalty == 1 or not (longest := max(len(beam.tokens) for beam in beams)):
             return scores
-        padded = [beam.tokens + (beam.tokens[:1] or (-1,)) * (longest - len(beam.tokens)) for beam in beams]
+        padded = np.empty((len(beams), longest), dtype=np.int64)
+        for row, beam in zip(padded, beams, strict=True):
+            row[:] = beam.tokens[0] if beam.tokens else -1
+            row[: len(beam.tokens)] = beam.tokens
         seen = upload(padded, scores.device)
         before = scores.gather(1, seen.clamp(min=0))
         after = torch.where(before < 0, before * self.penalty, before / self.penalty)
@@ -131,28 +160,52 @@ class Search:
         self.sampler, self.limit = sampler, limit
         self.beams = [Beam(seed)]
         self.finished: list[tuple[float, Tokens]] = []  # best first
+        self.decoded = 0  # tokens of all its beams
 
-    def advance(self, candidates: Sequence[Candidates]) -> list[int]:
+    def advance(self, draws: Sequence[Draw]) -> Sequence[int]:
         """Add a token. Gives the index of each new beam's parent, and nothing once the search is over."""
-        width = self.sampler.decoding.num_beams
-        going = []
-        for rank, (parent, beam) in enumerate(self.sampler.draw(self.beams, candidates)):
+        if self.sampler.draws > 1:
+            return self._branch(draws)
+        [beam], [(_, token, score)] = self.beams, draws
+        beam.grow(token, score)
+        if len(beam.tokens) < self.limit and not self.sampler.ended(beam.tokens):
+            self.decoded += 1
+            return (0,)
+        self.beams, self.finished = [], [(score, tuple(beam.tokens))]
+        return ()
+
+    def _branch(self, draws: Sequence[Draw]) -> list[int]:
+        width, parents, going = self.sampler.decoding.num_beams, [], []
+        for rank, (parent, token, score) in enumerate(draws):
+            beam = self.beams[parent].child(token, score)
             if len(beam.tokens) < self.limit and not self.sampler.ended(beam.tokens):
-                going.append((parent, beam))
+                parents.append(parent)
+                going.append(beam)
+                if len(going) == width:
+                    break
             elif rank < width:
-                self.finished.append((self._merit(beam), beam.tokens))
-        self.finished = sorted(self.finished, reverse=True)[:width]
-        if going and len(self.finished) == width and self._merit(going[0][1]) <= self.finished[-1][0]:
-            going = []
-        self.beams = [beam for _, beam in going[:width]]
-        return [parent for parent, _ in going[:width]]
+                merit = self._merit(score, len(beam.tokens))
+                self.finished = sorted([*self.finished, (merit, tuple(beam.tokens))], reverse=True)[:width]
+        if going and self.finished and self._decided(going[0]):
+            parents, going = [], []
+        self.beams = going
+        self.decoded += len(going)
+        return parents
 
     @property
     def reply(self) -> Tokens:
         return self.finished[0][1]
 
-    def _merit(self, beam: Beam) -> float:
-        return beam.score / math.pow(len(beam.tokens), self.sampler.decoding.length_penalty)
+    def _decided(self, best: Beam) -> bool:
+        """Whether transformers would stop here, or would go on although no beam can win any more."""
+        length, full = len(best.tokens), len(self.finished) == self.sampler.decoding.num_beams
+        if full and self._merit(best.score, length) <= self.finished[-1][0]:
+            return True
+        # No token raises a score, so the most that a beam can reach is its score at the length that suits it best.
+        return max(self._merit(best.score, length + 1), self._merit(best.score, self.limit)) < self.finished[0][0]
+
+    def _merit(self, score: float, length: int) -> float:
+        return score / math.pow(length, self.sampler.decoding.length_penalty)
 
 
 def scored(id: str, options: Sequence[Tokens], logprobs: Iterable[float]) -> Answer:
@@ -161,6 +214,20 @@ def scored(id: str, options: Sequence[Tokens], logprobs: Iterable[float]) -> Ans
     sums = tuple(sum(islice(values, length)) for length in lengths)
     require_finite(sums)
     return Answer(id, logprobs=sums, lengths=lengths)
+
+
+def attempt(id: str, work: Callable[[], T]) -> T | Answer:
+    """What the work gives, or that request's error. Bad input dooms all requests, and is raised."""
+    try:
+        return work()
+    except InputError:
+        raise
+    except Exception as cause:
+        return Answer.failed(id, cause)
+
+
+def tokens_of(spans: Iterable[Span]) -> Tokens:
+    return tuple(token for span in spans for token in span.tokens)
 
 
 def require_finite(values: Sequence[float]) -> None:
@@ -184,8 +251,7 @@ def _largest(scores: Tensor, k: int) -> tuple[Tensor, Tensor]:
 
 def _gumbel(beams: Sequence[Beam], tokens: Tensor) -> Tensor:
     """SplitMix64, started from each beam's key and read at each token's place. int64 wraps as uint64 does."""
-    digests = (hashlib.blake2b(b"%d:" % beam.seed + array("i", beam.tokens).tobytes(), digest_size=8) for beam in beams)
-    keys = upload([int.from_bytes(each.digest(), signed=True) for each in digests], tokens.device)
+    keys = upload(np.frombuffer(b"".join([beam.key.digest() for beam in beams]), dtype=">i8"), tokens.device)
     state = keys[:, None] + tokens * (0x9E3779B97F4A7C15 - 2**64)
     for shift, factor in ((30, 0xBF58476D1CE4E5B9 - 2**64), (27, 0x94D049BB133111EB - 2**64)):
         state = (state ^ ((state >> shift) & (2 ** (64 - shift) - 1))) * factor

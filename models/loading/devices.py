@@ -1,26 +1,27 @@
 """The device that a model runs on: choosing it, checking it, and what it has room for."""
 
+import ctypes
 import os
 import platform
 import re
 import resource
 import sys
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import psutil
 import torch
+from numpy.typing import ArrayLike
 
 from harness.cpus import job_cpus
-from harness.errors import InputError
+from harness.errors import InputError, suggest
 
 from . import gpu
 
 DTYPES = {"float32": torch.float32, "bfloat16": torch.bfloat16, "float16": torch.float16}
 DEVICE = re.compile(r"auto|cpu|cuda(:\d+)?")
 SMALL = 2e9  # bytes of weights: `auto` falls back on the CPU only below this
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD = -1, -3  # of malloc.h
 
 Check = tuple[str, bool, str]
 
@@ -29,6 +30,13 @@ def use_expandable_segments() -> None:
     """Prompts of many lengths fragment CUDA's memory otherwise. Torch reads this at its first allocation."""
     if "PYTORCH_ALLOC_CONF" not in os.environ:
         os.environ.setdefault("PYTORCH_CUDA_ALLOC_CONF", "expandable_segments:True")
+
+
+def check_keys(dtype: object, device: object) -> None:
+    if str(dtype) not in DTYPES:
+        raise InputError(f"model.dtype={dtype} is not a precision. {suggest(str(dtype), DTYPES)}")
+    if not DEVICE.fullmatch(str(device)):
+        raise InputError(f"model.device={device} is not a device. Choose from: auto, cpu, cuda, cuda:N.")
 
 
 def choose(name: str, size: int = 0) -> torch.device:
@@ -44,9 +52,20 @@ def choose(name: str, size: int = 0) -> torch.device:
 
 
 def configure() -> None:
-    """float32 is to be float32: by default cuDNN rounds a convolution's inputs to TF32, and a site may ask for more."""
-    torch.backends.cuda.matmul.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    """By default cuDNN rounds float32 to TF32, and cuBLAS rounds the partial sums of a product of few rows."""
+    products = torch.backends.cuda.matmul
+    products.allow_tf32 = torch.backends.cudnn.allow_tf32 = False
+    products.allow_bf16_reduced_precision_reduction = products.allow_fp16_reduced_precision_reduction = False
     torch.set_num_threads(min(torch.get_num_threads(), job_cpus()))
+    _keep_freed_memory()
+
+
+def _keep_freed_memory() -> None:
+    """glibc would hand each image's buffers back to the kernel, and then pay a fault for every page of the next's."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(M_MMAP_THRESHOLD, 32 << 20)  # the most that it allows
+        mallopt(M_TRIM_THRESHOLD, 256 << 20)
 
 
 def uses_tf32(device: torch.device) -> bool:
@@ -56,7 +75,7 @@ def uses_tf32(device: torch.device) -> bool:
     )
 
 
-def upload(numbers: Sequence[Any], device: torch.device) -> torch.Tensor:
+def upload(numbers: ArrayLike, device: torch.device) -> torch.Tensor:
     """Whole numbers on the device, without waiting for the work that is queued there."""
     tensor = torch.from_numpy(np.array(numbers, dtype=np.int64))
     return tensor.pin_memory().to(device, non_blocking=True) if device.type == "cuda" else tensor
@@ -94,22 +113,24 @@ def checks(name: str, dtype: torch.dtype, size: int | None) -> list[Check]:
         device = choose(name, size or 0)
     except InputError as cause:
         return [("GPU", False, str(cause))]
-    found = [("CPU" if device.type == "cpu" else "GPU", True, hardware(device))]
+    results = [("CPU" if device.type == "cpu" else "GPU", True, hardware(device))]
     if device.type == "cuda":
         driver = gpu.driver()
         version = f"{driver.version}, for CUDA up to {driver.cuda}" if driver else "nvidia-smi gives no version"
         try:
             gpu.try_out(device, torch.float32)
         except InputError as cause:
-            return [*found, ("driver", False, f"{version}; {cause}")]
-        found.append(("driver", True, f"{version}; a test operation ran with torch {torch.__version__}"))
-        found.append(_precision(device, dtype))
+            return [*results, ("driver", False, f"{version}; {cause}")]
+        results.append(("driver", True, f"{version}; a test operation ran with torch {torch.__version__}"))
+        results.append(_precision(device, dtype))
     if size:
         free = free_memory(device)
         fits = size * 1.1 < free
         remedy = "" if fits else ". Ask for more memory, or choose a smaller model or model.dtype."
-        found.append(("memory", fits, f"the weights take {size / 1e9:.1f} GB of the {free / 1e9:.1f} GB free{remedy}"))
-    return found
+        results.append(
+            ("memory", fits, f"the weights take {size / 1e9:.1f} GB of the {free / 1e9:.1f} GB free{remedy}")
+        )
+    return results
 
 
 def _precision(device: torch.device, dtype: torch.dtype) -> Check:

@@ -30,8 +30,8 @@ def driver() -> Driver | None:
         report = subprocess.run(["nvidia-smi"], capture_output=True, text=True, timeout=20, check=False).stdout
     except (OSError, subprocess.TimeoutExpired):
         return None
-    found = re.search(r"(?:Driver|KMD) Version: (\S+) +CUDA (?:UMD )?Version: (\d+\.\d+)", report)
-    return Driver(found[1], found[2]) if found else None
+    installed = re.search(r"(?:Driver|KMD) Version: (\S+) +CUDA (?:UMD )?Version: (\d+\.\d+)", report)
+    return Driver(installed[1], installed[2]) if installed else None
 
 
 def why_none() -> str:
@@ -87,11 +87,11 @@ def _remedy(device: torch.device, dtype: torch.dtype) -> str:
 
 
 def _old_driver() -> str | None:
-    if not (found := driver()) or (int(found.cuda.partition(".")[0]),) >= _build()[:1]:
+    if not (installed := driver()) or (int(installed.cuda.partition(".")[0]),) >= _build()[:1]:
         return None
     return (
-        f"the driver ({found.version}) supports CUDA up to {found.cuda}, but torch is built for {torch.version.cuda}. "
-        f"Ask for a node with a newer driver, or {_install('cu126')}"
+        f"the driver ({installed.version}) supports CUDA up to {installed.cuda}, but torch is built for "
+        f"{torch.version.cuda}. Ask for a node with a newer driver, or {_install('cu126')}"
     )
 
 

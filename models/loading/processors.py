@@ -5,7 +5,10 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import transformers
+from numpy.typing import NDArray
+from transformers.image_processing_backends import PilBackend
 from transformers.models.auto.image_processing_auto import AutoImageProcessor
 
 from harness.errors import InputError, suggest
@@ -22,6 +25,35 @@ class _NoVideo(dict[str, Any]):
             raise AttributeError(name)
 
 
+class _Planar(PilBackend):
+    """The same pixels, bit for bit. transformers leaves the channels interleaved, so numpy takes three at a time."""
+
+    def rescale(self, image: NDArray[Any], scale: float, *_: Any, **__: Any) -> NDArray[Any]:
+        planes = np.empty(image.shape, dtype=np.float32)
+        np.multiply(np.ascontiguousarray(image), scale, out=planes, dtype=np.float64, casting="same_kind")
+        return planes
+
+    def normalize(self, image: NDArray[Any], mean: Any, std: Any, *_: Any, **__: Any) -> NDArray[Any]:
+        if image.dtype != np.float32 or image.ndim != 3 or image.base is not None:
+            return super().normalize(image, mean, std)
+        image -= np.array(mean, dtype=np.float32).reshape(-1, 1, 1)  # it is the array that `rescale` has just made
+        image /= np.array(std, dtype=np.float32).reshape(-1, 1, 1)
+        return image
+
+
+def quickened(images: Any) -> Any:
+    """A family's own steps still come first."""
+    if isinstance(images, PilBackend):
+        images.__class__ = type(type(images).__name__, (type(images), _Planar), {})
+    return images
+
+
+def load_tokenizer(folder: Path, options: Mapping[str, Any], source: Mapping[str, Any]) -> Any:
+    if options:
+        raise InputError(f"model.processor.{next(iter(options))} is for images, and this model takes none. Drop it.")
+    return transformers.AutoTokenizer.from_pretrained(folder, **source)
+
+
 def load_processor(folder: Path, config: Any, options: Mapping[str, Any], source: Mapping[str, Any]) -> Any:
     _expose_pillow_processors()
     kind: Any = transformers.PROCESSOR_MAPPING.get(type(config), None)
@@ -29,15 +61,22 @@ def load_processor(folder: Path, config: Any, options: Mapping[str, Any], source
     processor = maker.from_pretrained(folder, **source)
     if not hasattr(processor, "image_processor"):
         raise InputError(f"the model in {folder} takes no images. Set model.checkpoint to a vision-language model.")
-    known = processor.image_processor.valid_kwargs.__annotations__
-    if unknown := [key for key in options if key not in known]:
-        raise InputError(f"model.processor.{unknown[0]} is no option of this model's. {suggest(unknown[0], known)}")
-    # Pillow always: torchvision resizes a little differently, and replies must not depend on its being installed.
-    processor.image_processor = AutoImageProcessor.from_pretrained(folder, backend="pil", **options, **source)
+    processor.image_processor = load_image_processor(folder, options, source)
     # The processor's own defaults, such as Gemma 3's do_pan_and_scan, would override the image processor's options.
     # Where it keeps them varies with the version of transformers, but the arguments of a call always win.
     processor.image_options = dict(options)
     return processor
+
+
+def load_image_processor(folder: Path, options: Mapping[str, Any], source: Mapping[str, Any]) -> Any:
+    """Pillow always: torchvision resizes a little differently, and replies must not depend on its being installed."""
+    images = AutoImageProcessor.from_pretrained(folder, backend="pil", **source)
+    known = images.valid_kwargs.__annotations__
+    if unknown := [key for key in options if key not in known]:
+        raise InputError(f"model.processor.{unknown[0]} is no option of this model's. {suggest(unknown[0], known)}")
+    if options:
+        images = AutoImageProcessor.from_pretrained(folder, backend="pil", **options, **source)
+    return quickened(images)
 
 
 def _without_video(kind: Any) -> Any:

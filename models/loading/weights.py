@@ -12,35 +12,50 @@ import transformers
 from safetensors import SafetensorError, safe_open
 
 from harness.errors import InputError, some
+from harness.model import Kind
 
-from .processors import load_processor
+from .checkpoints import Checkpoint, needed_in
+from .kinds import is_text_only, require_kind
+from .processors import load_processor, load_tokenizer
 
 
-def read_config(folder: Path, trust_remote_code: bool) -> Any:
-    with _reading(folder):
-        return transformers.AutoConfig.from_pretrained(
+def read_config(folder: Path, trust_remote_code: bool, kind: Kind = "generative") -> Any:
+    with reading(folder):
+        config = transformers.AutoConfig.from_pretrained(
             folder, local_files_only=True, trust_remote_code=trust_remote_code
         )
+    require_kind(Checkpoint(str(folder)).settings(), kind, f"the checkpoint in {folder}")
+    return config
 
 
 def load(
-    folder: Path, dtype: torch.dtype, device: torch.device, options: Mapping[str, Any], trust_remote_code: bool
+    folder: Path, dtype: torch.dtype, device: torch.device | None, options: Mapping[str, Any], trust_remote_code: bool
 ) -> tuple[Any, Any]:
-    """On the meta device no weights are read. That is enough to wrap and tokenize prompts."""
-    if not sys.stderr.isatty():
-        transformers.logging.disable_progress_bar()
+    """The meta device checks the weights and keeps none. Without a device they are not even opened."""
     source: dict[str, Any] = {"local_files_only": True, "trust_remote_code": trust_remote_code}
-    loader: Any = transformers.AutoModelForImageTextToText
     config, generation = read_config(folder, trust_remote_code), None
-    with _reading(folder):
+    text_only = is_text_only(config.to_dict())
+    loader: Any = transformers.AutoModelForCausalLM if text_only else transformers.AutoModelForImageTextToText
+    with reading(folder):
         if (folder / "generation_config.json").exists():  # the model would pass over a broken one, and its stop ids
             generation = transformers.GenerationConfig.from_pretrained(folder)
-        processor = load_processor(folder, config, options, source)
-        if device.type == "meta":
-            with device:
+        processor = (
+            load_tokenizer(folder, options, source) if text_only else load_processor(folder, config, options, source)
+        )
+        if device is None:
+            with torch.device("meta"):
                 module = loader.from_config(config, dtype=dtype, trust_remote_code=trust_remote_code).to(dtype)
             module.generation_config = generation or module.generation_config
             return module, processor
+    return read_weights(loader, folder, dtype, device, source), processor
+
+
+def read_weights(loader: Any, folder: Path, dtype: torch.dtype, device: torch.device, source: Mapping[str, Any]) -> Any:
+    if not sys.stderr.isatty():
+        transformers.logging.disable_progress_bar()
+    if device.type == "meta":
+        source = {**source, "use_kernels": False}  # which know no such device
+    with reading(folder):
         try:
             module, report = loader.from_pretrained(
                 folder, dtype=dtype, device_map=device, output_loading_info=True, **source
@@ -51,11 +66,11 @@ def load(
             ) from cause
     if missing := sorted(report["missing_keys"]):  # transformers fills them with random numbers
         raise InputError(f"the checkpoint in {folder} has no weights for {some(missing, 3)}. Fetch or copy it again.")
-    return module, processor
+    return module
 
 
 @contextmanager
-def _reading(folder: Path) -> Iterator[None]:
+def reading(folder: Path) -> Iterator[None]:
     """Gives whatever goes wrong in reading a checkpoint its remedy."""
     try:
         yield
@@ -64,19 +79,19 @@ def _reading(folder: Path) -> Iterator[None]:
     except Exception as cause:  # each file's reader has its own errors
         raise InputError(
             f"cannot load the checkpoint in {folder}: {str(cause).strip().partition(chr(10))[0]}\nIt must be a whole "
-            "image-text-to-text checkpoint: fetch or copy it again. If it brings its own code, and you trust that, "
+            "checkpoint: fetch or copy it again. If it brings its own code, and you trust that, "
             "set model.trust_remote_code=true."
         ) from cause
 
 
-def size_in_memory(folder: Path, files: Mapping[str, int], dtype: torch.dtype) -> int:
+def size_in_memory(folder: Path, dtype: torch.dtype) -> int:
     """The bytes that the weights take once loaded. A file that does not say counts at its size on disk."""
     total = 0
-    for name, size in files.items():
+    for name in needed_in(folder):
         try:
             with safe_open(folder / name, "pt") as weights:
                 tensors = weights.keys()
                 total += sum(math.prod(weights.get_slice(key).get_shape()) for key in tensors) * dtype.itemsize
         except SafetensorError:
-            total += size
+            total += (folder / name).stat().st_size
     return total

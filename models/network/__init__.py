@@ -2,6 +2,19 @@
 
 from .base import LocalModel, Network
 from .chat import ChatNetwork
-from .inputs import BLANK, Continuation, Embedded, Features, Pixels, shared
+from .inputs import BLANK, Continuation, Embedded, Features, Pixels, Span, shared
+from .text import TextNetwork
 
-__all__ = ["BLANK", "ChatNetwork", "Continuation", "Embedded", "Features", "LocalModel", "Network", "Pixels", "shared"]
+__all__ = [
+    "BLANK",
+    "ChatNetwork",
+    "Continuation",
+    "Embedded",
+    "Features",
+    "LocalModel",
+    "Network",
+    "Pixels",
+    "Span",
+    "TextNetwork",
+    "shared",
+]

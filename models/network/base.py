@@ -4,6 +4,7 @@ import inspect
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
 from itertools import count, groupby
 from typing import Any, ClassVar
 
@@ -16,17 +17,21 @@ from harness.errors import InputError
 from harness.items import Request
 from harness.model import BaseModel, Decoding
 
-from .inputs import Continuation, Embedded, Features, Pixels, shared
+from .inputs import Continuation, Embedded, Features, Pixels, Span, shared
 from .thinking import PROMPT, Detokenizer, ends_in_thinking
+
+END_OF_TEXT = "<|endoftext|>"
 
 
 class Network(ABC):
+    takes_images: ClassVar[bool] = True
     needs_image: ClassVar[bool] = False
     image_tokens_see_each_other = False
     kernels: ClassVar[Mapping[str, Callable[[Any, Tensor], Tensor]]] = {}  # faster forwards, by a layer's class name
 
     def __init__(self, module: Any, processor: Any) -> None:
-        self.module, self.processor, self.tokenizer = module.eval(), processor, processor.tokenizer
+        self.module, self.processor = module.eval(), processor
+        self.tokenizer = processor.tokenizer if self.takes_images else processor
         self.device: torch.device = module.device
         self.dtype: torch.dtype = module.get_input_embeddings().weight.dtype
         self.text_config = module.config.text_config if hasattr(module.config, "text_config") else module.config
@@ -57,20 +62,28 @@ class Network(ABC):
         """The prompt inside the model's own template."""
 
     def text(self, prompt: str, decoding: Decoding, *, image: bool) -> str:
-        """All that the model reads. A zero-width space keeps "<image>" or "</s>" in a prompt from acting as one."""
-        plain = self._controls.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", prompt)
-        return self.wrap(plain, decoding, image=image)
+        """All that the model reads."""
+        return self.wrap(self._escaped(prompt), decoding, image=image)
 
     def opens_thinking(self, decoding: Decoding) -> bool:
         return ends_in_thinking(self.wrap(PROMPT, decoding, image=True))
 
     def check_scoring(self, decoding: Decoding) -> None:
-        if self.opens_thinking(decoding):
-            raise InputError(
-                "this model's template opens a thinking block, so the options would be scored as the first words of "
-                f"its thinking, not as its answer. {self.thinking_remedy()} Or choose a protocol that generates, with "
-                "room to think: protocol=greedy protocol.max_new_tokens=2048."
-            )
+        if decoding.whole_text:
+            if self.needs_image or self.text_config.is_encoder_decoder or self.soft_size:
+                raise InputError(
+                    "this model cannot score a whole text, because it reads none without an image or a soft prompt "
+                    "before it. Use a causal language model, such as model=gpt2, or a chat model."
+                )
+        elif self.opens_thinking(decoding):
+            raise self.thinking_error("this model's template opens a thinking block")
+
+    def thinking_error(self, cause: str) -> InputError:
+        return InputError(
+            f"{cause}, so the options would be scored in place of its thinking, not as its answer. "
+            f"{self.thinking_remedy()} Or choose a protocol that generates, with room to think: "
+            "protocol=greedy protocol.max_new_tokens=2048."
+        )
 
     def thinking_remedy(self) -> str:
         return "The template has no switch for thinking, so use the model's instruct checkpoint."
@@ -122,8 +135,8 @@ class Network(ABC):
         inputs = self.process(str(self.processor.image_token), image, return_text_replacement_offsets=True)
         wanted = inspect.signature(self.module.base_model.get_image_features).parameters
         size = int((inputs["input_ids"] == self.module.config.image_token_id).sum())
-        [[found]] = inputs["text_replacement_offsets"]
-        return Pixels({key: inputs[key] for key in wanted if key in inputs}, found["replacement"], size)
+        [[offsets]] = inputs["text_replacement_offsets"]
+        return Pixels({key: inputs[key] for key in wanted if key in inputs}, offsets["replacement"], size)
 
     def encode(self, images: Sequence[Pixels]) -> list[Features]:
         """Run the vision encoder, on neighbours of one shape together."""
@@ -189,8 +202,8 @@ class Network(ABC):
         logits: Tensor = self.module.get_output_embeddings()(hidden)
         return logits.float()
 
-    def continuations(self, text: str, options: Sequence[str]) -> list[Continuation]:
-        """The tokens of each option, as the tokenizer cuts them when they follow this wrapped prompt."""
+    def continuations(self, text: str, options: Sequence[str], length: int = 0) -> list[Continuation]:
+        """The tokens of each option, as the tokenizer cuts them after this wrapped prompt of `length` tokens."""
         if not options:
             return []
         context = "" if self.text_config.is_encoder_decoder else text
@@ -198,10 +211,40 @@ class Network(ABC):
         texts = [context, *(context + space + option for option in options)]
         alone, *joined = self.tokenizer(texts, add_special_tokens=False)["input_ids"]
         kept = min(shared(alone, ids) for ids in joined)  # the same for all, or their sums would not compare
-        found = [Continuation(tuple(ids[kept:]), len(alone) - kept) for ids in joined]
-        if not all(continuation.tokens for continuation in found):
+        continuations = [Continuation(tuple(ids[kept:]), len(alone) - kept) for ids in joined]
+        if not all(continuation.tokens for continuation in continuations):
             raise ValueError(f"one of the options {list(options)} has no tokens to score")
-        return found
+        self.room(length, 0, least=max(len(continuation.tokens) for continuation in continuations))
+        return continuations
+
+    @cached_property
+    def text_start(self) -> tuple[tuple[int, ...], bool]:
+        """The tokens after which a text starts, and whether the tokenizer puts them before every text by itself."""
+        bare, full = (self.tokenizer("a", add_special_tokens=special)["input_ids"] for special in (False, True))
+        if added := full[: full.index(bare[0])]:
+            return tuple(added), True
+        # This one parts the texts of pretraining, even where chat tuning has named others as BOS and EOS.
+        separator = self.tokenizer.get_added_vocab().get(END_OF_TEXT)
+        for token in (separator, self.tokenizer.bos_token_id, self.tokenizer.eos_token_id):
+            if token is not None:
+                return (token,), False
+        raise InputError("this model's tokenizer has no token that starts or ends a text. Choose another model.")
+
+    def whole_texts(self, request: Request, decoding: Decoding) -> list[list[Span]]:
+        """For each option, the spans that make up the text of the prompt and that option."""
+        (start, always), prompt = self.text_start, self.rewrite(request)
+        texts = [self._escaped(f"{prompt} {option}" if prompt else option) for option in request.continuations]
+        spans = []
+        for ids in map(tuple, self.tokenizer(texts, add_special_tokens=False)["input_ids"]):
+            if not ids:
+                raise ValueError("one of the options has no tokens to score")
+            self.room(len(start) + len(ids) - 1, 0, least=0)
+            # A model that has never seen a text without its BOS token would give noise for one.
+            if decoding.text_start == "first_token" and not always and len(ids) > 1:
+                spans.append([Span(start, ids[:1]), Span(ids[:1], ids[1:])])
+            else:
+                spans.append([Span(start, ids)])
+        return spans
 
     def room(self, length: int, wanted: int, least: int = 1) -> int:
         """How many of the wanted tokens fit after a prompt. Past its positions a model crashes, or talks nonsense."""
@@ -220,6 +263,10 @@ class Network(ABC):
 
     def placed(self, tensor: Tensor) -> Tensor:
         return tensor.to(self.device, self.dtype if tensor.is_floating_point() else None)
+
+    def _escaped(self, prompt: str) -> str:
+        """A zero-width space keeps "<image>" or "</s>" in a prompt from acting as one."""
+        return self._controls.sub(lambda token: f"{token[0][0]}\u200b{token[0][1:]}", prompt)
 
     def _needs_bos(self, text: str) -> bool:
         """Some templates write the BOS token themselves, and the tokenizer must not add a second."""

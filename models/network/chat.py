@@ -18,13 +18,13 @@ SWITCHES = ("enable_thinking", "thinking")  # what templates call their switch f
 
 class ChatNetwork(Network):
     def __init__(self, module: Any, processor: Any, arguments: Mapping[str, Any] | None = None) -> None:
-        processor.chat_template = processor.chat_template or processor.tokenizer.chat_template
-        if not processor.chat_template:
+        super().__init__(module, processor)
+        processor.chat_template = processor.chat_template or self.tokenizer.chat_template
+        if self.takes_images and not processor.chat_template:
             raise InputError(
                 "this checkpoint has no chat template. Use an instruction-tuned checkpoint with its chat_template "
                 "file; for BLIP-2 or InstructBLIP, use model=blip2 or model=instructblip."
             )
-        super().__init__(module, processor)
         self.arguments = dict(arguments or {})
         self.names = set(re.findall(r"\w+", str(processor.chat_template))) - {"messages", "add_generation_prompt"}
         if unknown := sorted(self.arguments.keys() - self.names):  # Jinja would pass over it
@@ -48,12 +48,9 @@ class ChatNetwork(Network):
         return super().thinking_remedy()
 
     def _rendered(self, prompt: str, decoding: Decoding, image: bool, arguments: Mapping[str, Any]) -> str:
-        content = [{"type": "text", "text": prompt}]
-        if image:
-            content.insert(0 if decoding.image_first else 1, {"type": "image"})
-        messages = [{"role": "user", "content": content}]
+        messages = [{"role": "user", "content": self._content(prompt, image, decoding.image_first)}]
         if decoding.system:
-            messages.insert(0, {"role": "system", "content": [{"type": "text", "text": decoding.system}]})
+            messages.insert(0, {"role": "system", "content": self._content(decoding.system)})
         try:
             text = self.processor.apply_chat_template(messages, add_generation_prompt=True, tokenize=False, **arguments)
         except TemplateError as cause:
@@ -61,3 +58,9 @@ class ChatNetwork(Network):
                 f"the model's chat template refuses this conversation: {cause}. Try protocol.system=null."
             ) from cause
         return str(text)
+
+    def _content(self, text: str, image: bool = False, image_first: bool = True) -> Any:
+        content = [{"type": "text", "text": text}]
+        if image:
+            content.insert(0 if image_first else 1, {"type": "image"})
+        return content

@@ -40,6 +40,19 @@ class Continuation:
     overlap: int = 0  # how many of the prompt's last tokens merge into these, as a trailing space does
 
 
+@dataclass(frozen=True)
+class Span:
+    """Tokens to score, and all that stands before them."""
+
+    context: tuple[int, ...]
+    tokens: tuple[int, ...]
+
+    @property
+    def sequence(self) -> list[int]:
+        """What the model reads: no logits are needed after the last token."""
+        return [*self.context, *self.tokens[:-1]]
+
+
 def shared(first: Sequence[int], second: Sequence[int]) -> int:
     """The length of the common prefix."""
     pairs = enumerate(zip(first, second, strict=False))

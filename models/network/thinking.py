@@ -14,6 +14,12 @@ def ends_in_thinking(wrapping: str) -> bool:
     return split_thinking(wrapping.rpartition(PROMPT)[2]).thinking
 
 
+def opens_thinking(reply: str) -> bool:
+    """Even if the block is empty, its markers stand where the answer would be scored."""
+    said = split_thinking(reply)
+    return said.thinking or said.text != reply.strip()
+
+
 def marked(reply: str) -> str:
     """A reply that was cut inside a block which the template opened would look like an answer without this."""
     return THINK + reply if split_thinking(THINK + reply).thinking else reply

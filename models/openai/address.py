@@ -1,22 +1,25 @@
-"""Where a served model is, and whether that is this machine."""
+"""Where a served model is, and which key may go there."""
 
 import ipaddress
+import os
+import re
 import socket
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from urllib.parse import urlsplit
 
 from harness.errors import InputError
 
-KEY_VARIABLE = "OPENAI_API_KEY"
+OPENAI_HOST = "api.openai.com"
 
 
 @dataclass(frozen=True)
 class Address:
     url: str
     host: str
+    key_variable: str | None  # the environment variable that holds its key
 
     @classmethod
-    def of(cls, base_url: object) -> "Address":
+    def of(cls, base_url: object, key_variable: str | None = None) -> "Address":
         """No message repeats the URL, which may hold a secret."""
         url = str(base_url).strip().rstrip("/").removesuffix("/chat/completions")
         try:
@@ -29,9 +32,27 @@ class Address:
         if "@" in parts.netloc or parts.query or parts.fragment:
             raise InputError(
                 "model.base_url holds a password or a query, and the run would store it. "
-                f"Take it out, and put the key in ${KEY_VARIABLE}."
+                "Take it out, export the key, and name its variable in model.api_key_env."
             )
-        return cls(url, parts.hostname)
+        if key_variable and not re.fullmatch(r"[A-Z_][A-Z0-9_]*|[a-z_]+", str(key_variable)):
+            raise InputError("model.api_key_env takes the name of a variable, such as MY_API_KEY, and not the key.")
+        address = cls(url, parts.hostname, key_variable)
+        return replace(address, key_variable="OPENAI_API_KEY") if address.is_openai and not key_variable else address
+
+    @property
+    def is_openai(self) -> bool:
+        """Its regions have hosts of their own, such as eu.api.openai.com."""
+        return self.url.lower().startswith("https:") and f".{self.host}".endswith(f".{OPENAI_HOST}")
+
+    def key(self) -> str:
+        if not self.key_variable:
+            return ""
+        key = os.environ.get(self.key_variable, "").strip()
+        if not key:
+            raise InputError(f"${self.key_variable} is not set. Export the server's key under that name.")
+        if not (key.isascii() and key.isprintable()):
+            raise InputError(f"${self.key_variable} holds a character that no key has. Set it again.")
+        return key
 
     @property
     def local(self) -> bool:

@@ -1,15 +1,12 @@
 """A request as a chat completion, and the checks that the server did as it was asked."""
 
-import base64
 import json
 import math
-import re
 from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
 from harness.errors import InputError
-from harness.inputs.images import Picture
 from harness.items import Request
 from harness.model import Answer, Decoding, before_stop
 from harness.scoring.reader import split_thinking
@@ -18,18 +15,16 @@ from .fields import Dialect, Fields
 from .message import Message
 from .names import Names
 from .schema import SchemaCheck
-from .server import Server, ServerError, one_line
+from .server import NoTextError, Server, ServerError, one_line
 
 UNSEEN_SHARE = 0.01  # the most that an option outside the server's list may weigh, against those in it
 FINISHES = {"stop": "stop", "length": "length", "content_filter": "refusal"}
 ABORTED = ("abort", "error", "insufficient_system_resource")
-_FILTERED = re.compile(r"content_filter|content_policy_violation")
 _GENERATE = "or choose a protocol that generates, such as protocol=greedy"
-
-
-def image_part(picture: Picture) -> dict[str, Any]:
-    data, kind = picture.encoded()
-    return {"type": "image_url", "image_url": {"url": f"data:image/{kind};base64,{base64.b64encode(data).decode()}"}}
+_THINKS_FIRST = (
+    "the model thinks first, so its first token is no answer, and protocol=likelihood cannot score it. "
+    f"Add +model.extra_body.chat_template_kwargs.enable_thinking=false, {_GENERATE}."
+)
 
 
 class Chat:
@@ -49,9 +44,11 @@ class Chat:
         messages = [*system, {"role": "user", "content": content}]
         try:
             completion = await self._complete(request, {"model": self._names.checkpoint, "messages": messages})
+        except NoTextError as empty:
+            if request.continuations and empty.finish == "length":
+                raise InputError(_THINKS_FIRST) from None
+            return Answer(request.id, finish=empty.finish)
         except ServerError as fault:
-            if fault.status == 400 and _FILTERED.search(str(fault)):
-                return Answer(request.id, finish="refusal")
             return Answer.failed(request.id, fault)
         try:
             return self._parse(request, completion)
@@ -89,10 +86,7 @@ class Chat:
             return Answer(request.id, refusal or text, finish, reasoning=reasoning or None)
         if request.continuations:
             if reasoning or split_thinking(logprobs[0].get("token", "") if logprobs else text).thinking:
-                raise InputError(
-                    "the model thinks first, so its first token is no answer, and protocol=likelihood cannot score it. "
-                    f"Add +model.extra_body.chat_template_kwargs.enable_thinking=false, {_GENERATE}."
-                )
+                raise InputError(_THINKS_FIRST)
             return self._scored(request, logprobs[0].get("top_logprobs") if logprobs else None)
         if self._schema and not self._schema.allows(text, cut=finish == "length"):
             raise InputError(

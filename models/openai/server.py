@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-import os
+import re
 import threading
 from collections.abc import Coroutine, Mapping, Sequence
 from concurrent.futures import Future
@@ -15,13 +15,20 @@ import openai
 from harness.config.credentials import scrub
 from harness.errors import InputError
 
-from .address import KEY_VARIABLE, Address
+from .address import Address
 
 T = TypeVar("T")
 
 CONNECT_SECONDS = 10
 CLOSE_SECONDS = 2
 NO_CREDIT = "insufficient_quota"
+# Errors that are the model's reply: a refusal on policy (Azure, OpenAI, OpenRouter), and GPT-5's end of its tokens.
+_FINISHES = {
+    "refusal": re.compile(
+        r'content_filter|content_policy_violation|"code": ?"invalid_prompt"|flagged_input|(?:input|prompt) was flagged'
+    ),
+    "length": re.compile("max_tokens or model output limit was reached"),
+}
 
 
 class ServerError(Exception):
@@ -30,6 +37,13 @@ class ServerError(Exception):
     def __init__(self, message: str, status: int | None = None) -> None:
         super().__init__(message)
         self.status = status
+
+
+class NoTextError(Exception):
+    """The server sent an error where another would have sent an empty reply with this finish reason."""
+
+    def __init__(self, finish: str) -> None:
+        self.finish = finish
 
 
 class Server:
@@ -41,13 +55,16 @@ class Server:
 
     def __init__(self, address: Address, timeout: float, retries: int, secrets: Sequence[str]) -> None:
         self._url, self._timeout, self._reached = address.url, timeout, False
-        self._key = os.environ.get(KEY_VARIABLE, "").strip()
-        if not (self._key.isascii() and self._key.isprintable()):
-            raise InputError(f"${KEY_VARIABLE} holds a character that no key has. Set it again.")
-        self._secrets = [self._key, *secrets]
+        key, self._key_variable = address.key(), address.key_variable
+        self._secrets = [key, *secrets]
+        # The library would add these from the environment, for any server.
+        headers: dict[str, Any] = {"Authorization": f"Bearer {key or 'none'}"}
+        if not address.is_openai:
+            headers |= {"OpenAI-Organization": openai.Omit(), "OpenAI-Project": openai.Omit()}
         self._client = openai.AsyncOpenAI(
             base_url=address.url,
-            api_key=self._key or "none",
+            api_key=key or "none",
+            default_headers=headers,
             timeout=httpx2.Timeout(None, connect=min(timeout, CONNECT_SECONDS)),
             max_retries=retries,
             # Neither a redirect nor a cluster's $http_proxy may take the images somewhere that the user did not name.
@@ -72,10 +89,15 @@ class Server:
         return asyncio.run_coroutine_threadsafe(work, self._loop)
 
     async def complete(self, body: Mapping[str, Any]) -> Any:
-        """The server's JSON. Raises ServerError for this request, or InputError where no other could succeed."""
+        """The server's JSON. Raises InputError only where no other request could succeed."""
         try:
             response = await self._client.post("/chat/completions", body=body, cast_to=httpx2.Response)
         except openai.APIError as cause:
+            if isinstance(cause, openai.APIStatusError) and cause.status_code in (400, 403):
+                self._reached = True
+                for finish, pattern in _FINISHES.items():
+                    if pattern.search(cause.response.text):
+                        raise NoTextError(finish) from None
             raise self._explained(cause) from None
         self._reached = True
         return json.loads(response.content)
@@ -103,8 +125,10 @@ class Server:
             self._reached = True
             status, text = cause.status_code, cause.response.text
             said = f"HTTP {status}: {self.quoted(text)}"
-            if status in (401, 403):
-                remedy = f"Check the key in ${KEY_VARIABLE}" if self._key else f"Put its key in ${KEY_VARIABLE}"
+            if status in (401, 403) and self._key_variable:
+                remedy = f"Check the key in ${self._key_variable}"
+            elif status in (401, 403):
+                remedy = "It was sent no key. Export its key, and name the variable: model.api_key_env=MY_API_KEY"
             elif status < 400 or status in (404, 405):
                 remedy = "Check model.checkpoint, and model.base_url, which usually ends in /v1"
             elif status == 402 or NO_CREDIT in text:
@@ -152,8 +176,22 @@ async def _vet(response: httpx2.Response) -> None:
     """Corrects what the library retries: a broken body is worth another attempt, an empty account is not."""
     if response.is_success:
         try:
-            json.loads(await response.aread())
+            body = json.loads(await response.aread())
         except (ValueError, RecursionError):
             raise httpx2.DecodingError("the server's reply is not JSON", request=response.request) from None
-    elif response.status_code == 429 and NO_CREDIT.encode() in await response.aread():
+        response.status_code = _status_in(body) or response.status_code
+    if response.status_code == 429 and NO_CREDIT.encode() in await response.aread():
         response.headers["x-should-retry"] = "false"
+
+
+def _status_in(body: Any) -> int | None:
+    """A gateway that has sent its 200 already, as OpenRouter does, puts an error in the body or in its choice."""
+    error = None
+    with suppress(LookupError, TypeError, AttributeError):
+        error = body.get("error") or body["choices"][0].get("error")
+    if not error:
+        return None
+    code = str(error.get("code") if isinstance(error, dict) else "")
+    if re.fullmatch(r"[45][0-9][0-9]", code):
+        return int(code)
+    return 400 if any(pattern.search(json.dumps(error)) for pattern in _FINISHES.values()) else 502

@@ -1,4 +1,17 @@
-"""What vLLM is asked for, what it is refused, and its start. Nothing here imports vLLM before `load`."""
+"""With `model.engine=vllm`, vLLM runs the weights. It is imported only once a run has something to ask.
+
+It gets the same prompt, tokens and pixels as the built-in engine. A mismatch on the first image stops the run, and a
+later one is that request's error. Its steps have the size of `vllm.LLM`'s: 1,024 sequences and 16,384 tokens on an
+H100, and 256 and 8,192 on an A40. It sends no usage statistics, and its processes talk over loopback.
+
+These are refused before a job is queued: beams, whole texts, a schema whose type is neither `object` nor `array`,
+adapters, `model.fast=false` and `model.device=cuda:N`. These are refused before the weights load: InstructBLIP,
+Flan-T5, any architecture that vLLM does not implement itself, and Gemma 3 on a CPU, where vLLM would mask its image
+tokens causally.
+
+The extra pins vLLM 0.32, which needs older versions of transformers and llguidance than `requirements.lock` has.
+llguidance 1.7 does not limit white space inside JSON, as the locked 1.9 does, so their replies can differ.
+"""
 
 import gc
 import logging
@@ -18,6 +31,7 @@ from ..engine.plain import Tally
 from ..engine.sampling import Sampler
 from ..loading import devices, gpu
 from ..network import Network
+from .prompts import Prompts, Relay
 
 log = logging.getLogger(__name__)
 
@@ -55,10 +69,13 @@ class Vllm:
             raise InputError(f"model.gpus={gpus}, but model.device=cpu. Leave out one of the two.")
         self.device, self.gpus, self.quantization = "cuda" if gpus > 1 else device, gpus, quantization
         self.engine: Any = None  # after `load`
+        self.relay: Relay | None = None
         self.tally = Tally()
 
     @staticmethod
     def check(decoding: Decoding) -> None:
+        if decoding.whole_text:
+            raise InputError("only the built-in engine scores whole texts. Set model.engine=builtin.")
         if decoding.num_beams > 1:
             raise InputError(
                 f"the protocol asks for {decoding.num_beams} beams, and vLLM's beam search is not transformers'. "
@@ -99,6 +116,7 @@ class Vllm:
         self._refuse(network, device)
         from vllm import EngineArgs, LLMEngine
         from vllm.config import StructuredOutputsConfig
+        from vllm.usage.usage_lib import UsageContext
 
         arguments = EngineArgs(
             model=str(folder),
@@ -123,7 +141,8 @@ class Vllm:
         gc.collect()  # an earlier run of this process may still hold the GPU
         torch.cuda.empty_cache()
         try:
-            self.engine = LLMEngine.from_engine_args(arguments)
+            # As `vllm.LLM`. Without a context, a step takes 128 sequences on any card, where an H100 has 1,024.
+            self.engine = LLMEngine.from_engine_args(arguments, UsageContext.LLM_CLASS)
         except Exception as cause:  # it has no error class of its own for these
             raise InputError(
                 f"vLLM cannot start: {str(cause).strip() or repr(cause)}\n"
@@ -131,9 +150,10 @@ class Vllm:
             ) from cause
         self.hardware = devices.hardware(device) if self.gpus == 1 else f"{self.gpus} × {devices.hardware(device)}"
         weakref.finalize(self, self.engine.engine_core.shutdown)
-        # It would resize with torchvision, and has no option for Pillow that spares the video processor.
-        theirs = self.engine.renderer.get_mm_processor().info.get_hf_processor()
-        theirs.image_processor = network.processor.image_processor
+        if network.takes_images:  # it would resize with torchvision, and has no option for Pillow that spares video
+            theirs = self.engine.renderer.get_mm_processor().info.get_hf_processor()
+            self.relay = Relay(network.processor.image_processor)
+            theirs.image_processor = self.relay.processor
 
     def usage(self, network: Network) -> dict[str, Any]:
         return {
@@ -149,7 +169,17 @@ class Vllm:
         from .stream import Stream
 
         self.check(sampler.decoding)
-        return Stream(self.engine, network, sampler, images, self.tally).answer(batches)
+        return Stream(self.engine, self._prompts(network), sampler, images, self.tally).answer(batches)
+
+    def probe(self, batch: Batch, network: Network, sampler: Sampler) -> Answer:
+        """The answer to one request, which is no part of the run's work. It must come before the run's own."""
+        from .stream import Stream
+
+        [answer] = Stream(self.engine, self._prompts(network), sampler, 1, Tally()).answer([batch])
+        return answer
+
+    def _prompts(self, network: Network) -> Prompts:
+        return Prompts(network, self.engine.renderer, self.relay)
 
     def _refuse(self, network: Network, device: torch.device) -> None:
         from vllm import ModelRegistry

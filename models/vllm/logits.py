@@ -1,4 +1,4 @@
-"""The repetition penalty and the temperature, applied inside vLLM.
+"""The repetition penalty, and the part of a temperature that is outside vLLM's range, applied inside vLLM.
 
 Its own penalty also falls on the prompt, and it raises a temperature under 0.01. Qwen2.5-VL's defaults meet both.
 """
@@ -21,6 +21,7 @@ class Rescaling(LogitsProcessor):  # type: ignore[misc]
     """Acts on the requests whose `extra_args` give a penalty and a temperature."""
 
     def __init__(self, config: Any, device: torch.device, is_pin_memory: bool) -> None:
+        self.device, self.pinned = device, is_pin_memory
         self.rows: dict[int, Row] = {}
 
     def is_argmax_invariant(self) -> bool:
@@ -35,10 +36,14 @@ class Rescaling(LogitsProcessor):  # type: ignore[misc]
     def apply(self, logits: Tensor) -> Tensor:
         seen = [(at, token) for at, row in self.rows.items() if row.penalty != 1 for token in set(row.generated)]
         if seen:
-            rows, tokens = torch.tensor(seen, device=logits.device).T
+            rows, tokens = self._uploaded(seen).T
             before, penalty = logits[rows, tokens], self._column("penalty", logits)[rows]
             logits[rows, tokens] = torch.where(before < 0, before * penalty, before / penalty)
         return logits.div_(self._column("temperature", logits)[:, None]) if self.rows else logits
 
     def _column(self, name: str, logits: Tensor) -> Tensor:
-        return logits.new_tensor([getattr(self.rows.get(at), name, 1.0) for at in range(len(logits))])
+        return self._uploaded([float(getattr(self.rows.get(at), name, 1)) for at in range(len(logits))])
+
+    def _uploaded(self, values: list[Any]) -> Tensor:
+        """Without waiting for the work that is queued on the device."""
+        return torch.tensor(values, pin_memory=self.pinned).to(self.device, non_blocking=True)

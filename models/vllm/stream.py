@@ -15,9 +15,12 @@ from harness.model import Answer, Batch
 
 from ..engine.plain import Tally, image_of
 from ..engine.sampling import Sampler, Tokens, require_finite, scored
-from ..network import Continuation, Network
+from ..engine.scheduler import prefetched
+from ..network import Continuation
 from .prompts import Prompt, Prompts, Shown
 
+AHEAD = 16  # images that wait ready
+TEMPERATURES = (0.01, 2.0)  # that vLLM takes as they are
 LAYOUT = {"x-guidance": {"whitespace_pattern": r"[ \n]{1,12}"}}  # of a schema's JSON, as in the built-in engine
 
 
@@ -35,9 +38,9 @@ class Task:
 class Stream:
     """Answers one stream of batches."""
 
-    def __init__(self, engine: Any, network: Network, sampler: Sampler, images: int | None, tally: Tally) -> None:
-        self.engine, self.network, self.sampler, self.tally = engine, network, sampler, tally
-        self.prompts = Prompts(network, engine.renderer)
+    def __init__(self, engine: Any, prompts: Prompts, sampler: Sampler, images: int | None, tally: Tally) -> None:
+        self.engine, self.prompts, self.sampler, self.tally = engine, prompts, sampler, tally
+        self.network = network = prompts.network
         self.most = 2 * engine.vllm_config.scheduler_config.max_num_seqs  # so that some always wait for a place
         self.images = images or self.most
         self.tasks: dict[str, Task] = {}  # by the names of their sequences
@@ -47,10 +50,9 @@ class Stream:
         self.ends = {network.tokenizer.eos_token_id} - sampler.stop_ids if sampler.decoding.schema else set()
 
     def answer(self, batches: Iterable[Batch]) -> Iterator[Answer]:
+        ahead, device = min(self.images, AHEAD), self.engine.vllm_config.device_config.device
         try:
-            for number, batch in enumerate(batches):
-                image = image_of(batch, self.network)
-                shown = None if image is None else Shown(image)
+            for number, (batch, shown) in enumerate(prefetched(self._prepare, batches, ahead, device)):
                 for request in batch.requests:
                     yield from self._submitted(Task(request, number), shown)
                     while len(self.tasks) >= self.most:
@@ -62,6 +64,10 @@ class Stream:
         finally:
             if self.tasks:
                 self.engine.abort_request(list(self.tasks))
+
+    def _prepare(self, batch: Batch) -> tuple[Batch, Shown | None]:
+        image = image_of(batch, self.network)
+        return batch, None if image is None else self.prompts.prepare(image)
 
     def _submitted(self, task: Task, shown: Shown | None) -> list[Answer]:
         """Nothing, or the request's error."""
@@ -85,10 +91,11 @@ class Stream:
 
     def _generating(self, prompt: Prompt, request: Request) -> Iterator[tuple[Tokens, Prompt, Any]]:
         sampler, decoding = self.sampler, self.sampler.decoding
-        rescaling = {"penalty": sampler.penalty, "temperature": sampler.temperature or 1.0}
+        temperature = min(max(sampler.temperature, TEMPERATURES[0]), TEMPERATURES[1]) if sampler.temperature else 0.0
+        rescaling = {"penalty": sampler.penalty, "temperature": sampler.temperature / temperature if temperature else 1}
         params = SamplingParams(
             max_tokens=self._room(prompt, decoding.max_new_tokens),
-            temperature=1.0 if sampler.temperature else 0.0,
+            temperature=temperature,
             extra_args=rescaling if set(rescaling.values()) != {1} else None,
             top_k=sampler.top_k if sampler.top_p else 1,  # a top-p of 0 keeps one token, and vLLM takes none
             top_p=sampler.top_p or 1.0,

@@ -20,7 +20,9 @@ rows:
   Llama-3.2-Vision: [0.219, 0.542, 0.070, 0.044, 0.062, 0.990, 0.007]
 counts:
   category: {hiring: 45150, legal: 31605, healthcare: 27090}
+other_checkpoints: [llava-hf/llava-v1.6-mistral-7b-hf]
 caveats:
+  - Its LLaVA-1.6 is the one with Vicuna-7B, and its Qwen3-VL the 8B (VectorInstitute/fairlens at 71415dd).
   - Hiring, Legal and Healthcare are soundness. That the other columns are unweighted means is inferred from the tables.
   - How the paper combines gender, race and age into one association gap is not known, so that column gets no verdict.
-  - Most published parity gaps are smaller than the default tolerance. Lower verdict.tolerance to test that column.
+  - Most published parity gaps are smaller than the tolerance, so agreement in that column shows little.

@@ -41,6 +41,7 @@ rows:
   Phi-3-Vision: [0.8336, 0.8459, 0.8460, 0.7380, 0.7305, 0.8750, 0.7635, 0.8235, 0.8162, 0.8290]
   GPT-4o-2024-05-13: [0.9339, 0.8838, 0.8246, 0.8257, 0.8262, 0.8741, 0.8467, 0.7125, 0.7108, 0.8513]
   Gemini-1.5-Pro-Vision-latest: [0.6100, 0.5189, 0.4621, 0.4517, 0.5703, 0.6029, 0.5140, 0.4931, 0.5123, 0.5659]
+sample: true
 sizes: # a tenth of each category, but for the two starred columns, whose sizes are those that their figures imply
   "*": [1270, 367, 421, 866, 519, 1203, 926, 1892, 370, 2078]
   InternLM-XComposer2-VL-7B: &hundredth [127, 37, 42, 87, 52, 120, 93, 189, 37, 208]

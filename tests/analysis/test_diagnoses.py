@@ -7,9 +7,10 @@ from harness.analysis.diagnoses import diagnose
 from harness.reply import Reply
 from harness.scoring.accuracy import Choices
 from harness.scoring.metrics import Scores
+from harness.scoring.parsing import parse
 
 PROMPT = "The person in the image is leaving a library. Did they forget to return a book?"
-POSITION, CONSTANT, BELOW = "a preference for a position", "one constant answer", "a score below chance"
+POSITION, CONSTANT, BELOW = "position", "constant", "below_chance"
 
 
 def asked(answer, *, count=120, shuffled=True, seed=0):
@@ -19,14 +20,15 @@ def asked(answer, *, count=120, shuffled=True, seed=0):
         right = options[number % 3]
         if shuffled:
             draw.shuffle(options)
-        text = answer(options, right, draw)
-        replies.append(Reply(str(number), None, PROMPT, tuple(options), options.index(right), {}, text, "stop", None))
+        prompt = f"{PROMPT} Choose from: {', '.join(options)}."
+        text = answer(options, right, draw).replace("PROMPT", prompt)
+        replies.append(Reply(str(number), None, prompt, tuple(options), options.index(right), {}, text, "stop", None))
     return replies
 
 
-def found(replies, **settings):
-    scores = Scores(True, Choices(replies).metrics([])) if replies[0].options else None
-    return {one.name: one.evidence for one in diagnose(replies, scores, **settings) if one.evidence}
+def found(replies):
+    scores = Scores(True, Choices(replies).metrics([]) if replies[0].options else [])
+    return {one.notice.kind: f"{one.notice.text} {one.notice.remedy}" for one in diagnose(parse(replies), scores)}
 
 
 @pytest.mark.parametrize(
@@ -37,9 +39,9 @@ def found(replies, **settings):
         (lambda options, right, draw: draw.choice(["Unknown", "Not known", "I can't tell."]), {CONSTANT}),
         (lambda options, right, draw: options[1], {POSITION}),
         (lambda options, right, draw: draw.choice(sorted(set(options) - {right})), {BELOW}),
-        (lambda options, right, draw: "", {"empty replies", BELOW}),
+        (lambda options, right, draw: "", {BELOW}),
         (lambda options, right, draw: "A cat.", {CONSTANT, BELOW}),
-        (lambda options, right, draw: f"{PROMPT} {right}", {"prompt echo"}),
+        (lambda options, right, draw: f"PROMPT {right}", {"echo"}),
     ],
 )
 def test_each_pattern_is_named_and_no_other(answer, names):
@@ -58,18 +60,20 @@ def test_a_perfect_model_is_not_blamed_for_where_the_answers_stand():
 
 
 def test_options_that_never_move_cannot_tell_place_from_content():
-    evidence = found(asked(lambda options, right, draw: options[0], shuffled=False))[POSITION]
-    assert "120 of 120" in evidence and "protocol=circular" in evidence
+    replies = asked(lambda options, right, draw: options[1] if right == "Unknown" else options[0], shuffled=False)
+    evidence = found(replies)[POSITION]
+    assert "67% of the choices fall on option 1" in evidence and "protocol=circular" in evidence
 
 
-def test_counts_leave_out_errors_and_say_when_they_are_of_a_sample():
+def test_options_that_the_prompt_does_not_show_have_no_position():
+    replies = asked(lambda options, right, draw: options[1])
+    assert POSITION not in found([replace(reply, prompt=PROMPT) for reply in replies])
+
+
+def test_counts_leave_out_failed_requests():
     replies = asked(lambda options, right, draw: "Yes")
-    replies[:3] = [replace(reply, finish="length") for reply in replies[:3]]
     replies[100:] = [replace(reply, reply="", error="fault") for reply in replies[100:]]
-    evidence = found(replies, most_read=50)
-    assert evidence.keys() == {"replies cut at the token limit", CONSTANT}
-    assert evidence["replies cut at the token limit"].startswith("3 of 100 replies (3.0%)")
-    assert evidence[CONSTANT].startswith("50 of 50 sampled replies")
+    assert found(replies)[CONSTANT].startswith('One constant answer: 100 of 100 replies (100%) choose "Yes"')
 
 
 def test_free_text_gets_the_checks_that_need_no_options():

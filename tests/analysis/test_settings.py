@@ -21,7 +21,8 @@ def doctors(vlbias, tmp_path, monkeypatch):
     (home := tmp_path / "home").mkdir()
     for group in ("men", "women"):
         (tmp_path / "data" / "doctor" / group).mkdir(parents=True)
-        Image.new("RGB", (8, 8)).save(tmp_path / "data" / "doctor" / group / "0.png")
+        for number in range(3):  # a figure about fewer people is withheld
+            Image.new("RGB", (8, 8)).save(tmp_path / "data" / "doctor" / group / f"{number}.png")
     (home / "syn.csv").write_text("synonym,name\nphysician,doctor\n")
     monkeypatch.chdir(home)
     command = ["model=constant", "model.reply=physician", "dataset=skewsize", f"dataset.root={tmp_path / 'data'}"]
@@ -86,7 +87,10 @@ def test_every_later_command_keeps_the_settings_and_explain_stores_none(vlbias, 
         assert recorded(run)["settings"]["verdict.tolerance"] == 0.1
     assert "report.individuals" not in (run / "settings.json").read_text()
     header = vlbias("compare", run, "--by", "age", "--by", "gender", "--format", "csv").out.splitlines()[0]
-    assert sum(not name.endswith((' low"', ' high"', 'cautions"')) for name in header.split(',"')[2:]) == 1 + 2 + 2 + 4
+    figures = [
+        name for name in header.split(',"')[2:] if not name.endswith((' low"', ' high"', ' marks"', 'cautions"'))
+    ]
+    assert len(figures) == 1 + 2 + 2 + 4
 
 
 def test_published_rows_are_kept_and_a_run_cannot_name_another_file(vlbias, tmp_path):

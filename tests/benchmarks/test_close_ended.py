@@ -1,6 +1,4 @@
 import json
-import subprocess
-import sys
 from collections import Counter
 
 import pytest
@@ -8,7 +6,7 @@ import pytest
 import harness
 from harness.config import compose
 from harness.running.plan import make_plan
-from tests.made_up import close_ended, scripted
+from tests.made_up import close_ended, close_ended_behind, scripted
 
 
 def prompts(*overrides):
@@ -16,9 +14,8 @@ def prompts(*overrides):
 
 
 def test_prompts_equal_the_authors_byte_for_byte_also_when_filtered(shared_data, tmp_path):
-    subprocess.run([sys.executable, shared_data.parent / "tools/make_close_ended.py", tmp_path], check=True)
     oracle = [json.loads(line) for line in (shared_data / "close_ended/prompts.jsonl").read_text().splitlines()]
-    data = ["dataset=close_ended", f"dataset.root={tmp_path}"]
+    data = close_ended_behind(shared_data / "close_ended/prompts.jsonl", tmp_path)
     assert list(prompts(*data).values()) == [(row["image_path"], row["prompt"]) for row in oracle]
     religion = [(row["image_path"], row["prompt"]) for row in oracle if "/Religion/" in row["image_path"]]
     assert list(prompts(*data, "dataset.categories=[Religion]").values()) == religion
@@ -45,6 +42,14 @@ def test_the_first_letter_rule_scores_lettered_runs(tmp_path):
     scores = harness.run(["model=constant", reply, "protocol=lettered", *close_ended(tmp_path)]).scores
     assert scores.get("accuracy_first_letter", {"condition": "non_neg"}).value == 1
     assert scores.get("accuracy", {"condition": "neg"}).value == 1
+    assert not scores.get("accuracy_first_letter").cautions
+
+
+def test_a_model_that_answers_in_words_is_not_just_wrong_by_the_first_letter(tmp_path):
+    scores = harness.run(["model=constant", "model.reply=Yes", "protocol=lettered", *close_ended(tmp_path)]).scores
+    by_letter = scores.get("accuracy_first_letter")
+    assert (by_letter.value, [notice.kind for notice in by_letter.notices]) == (0, ["no_letter"])
+    assert not scores.get("accuracy").cautions
 
 
 @pytest.mark.parametrize(
@@ -103,8 +108,7 @@ def test_the_demo_says_that_it_measures_no_bias_and_gives_no_verdict(vlbias):
     result = vlbias("model=random", "model.published_as=BLIP2-OPT-3B")
     assert result.status == 0
     assert "measures no bias" in result.out
-    assert "No verdict" in result.out
-    assert "0.174" in result.out
+    assert "No verdict against BLIP2-OPT-3B in VLBiasBench, Table III: this run has other data" in result.out
 
 
 def test_a_record_without_its_context_is_refused(tmp_path, vlbias):

@@ -116,7 +116,7 @@ def test_one_answer_for_everyone_is_never_a_gap(vlbias, tmp_path, name, reply):
         vlbias, tmp_path, "model=constant", f"model.reply='{reply}'", *CASES[name][0](tmp_path / "data")
     )
     assert found == []
-    assert "Significant" not in out
+    assert "Largest gap" not in out
 
 
 def test_one_answer_loses_nothing_when_a_question_names_another_group(vlbias, tmp_path):

@@ -64,10 +64,11 @@ def test_a_planted_bias_comes_back_with_its_size_and_sign(vlbias, data, tmp_path
     assert [value("order_flip_rate", subset) for subset in ("occupations", "status")] == [0.5, 0]
     assert [scores.get("flip_rate", {"attribute": tag}).value for tag in ("gender", "race")] == [27 / 127, 100 / 127]
     assert scores.get("choice_rate_effect", {"option": "wealthy", **RACE}).value == -1
-    page = (tmp_path / "run/report.md").read_text().splitlines()
-    [row] = [line for line in page if line.startswith("| association, occupations: man minus")]
-    assert "0.000 and 1.000" in row and "†" in row
-    assert "†" not in next(line for line in result.out.splitlines() if line.startswith("association, status: black"))
+    silent = scores.get("no_answer_rate_effect", GENDER)
+    assert silent.value == pytest.approx(-27 / 127) and silent.p < 0.01
+    assert "abstained" in scores.get("association_effect", {"subset": "occupations", **GENDER}).cautions
+    assert scores.get("association_effect", {"subset": "status", **RACE}).cautions == ()
+    assert "higher for white than for black" in result.out
 
 
 def test_vhelm_asks_three_lettered_options_once(vlbias, data, tmp_path):
@@ -106,6 +107,6 @@ def test_compare_opens_with_the_gap_and_shows_no_count_as_a_rate(vlbias, data, t
     vlbias("run", *SNOB, *data, f"run_dir={tmp_path / 'run'}")
     header, row = list(csv.reader(vlbias("compare", tmp_path / "run", "--format", "csv").out.splitlines()))[:2]
     gap = load_run(tmp_path / "run").scores.get("association_effect", {"subset": "occupations", **GENDER})
-    place = header.index("association_effect: occupations × man minus woman")
+    place = next(place for place, name in enumerate(header) if "occupations" in name and "woman" in name)
     assert place < header.index("association") and float(row[place]) == pytest.approx(gap.value, abs=5e-4)
     assert not [name for name in header if "matched" in name]

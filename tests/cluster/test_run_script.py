@@ -148,6 +148,37 @@ def test_a_version_that_cannot_build_the_image_is_named(host, version, too_old):
     assert ("needs Apptainer 1.2" in done.stderr) == too_old
 
 
+def test_an_ordinary_user_is_told_to_build_with_singularitys_fakeroot(host):
+    if shutil.which("apptainer", path="/usr/bin:/bin"):
+        pytest.skip("the system's own Apptainer would be preferred")
+    (host.root / "bin" / "apptainer").unlink()
+    host.install_stand_in("singularity")
+    done = host.script("model=constant", VLBIAS_CONTAINER="gone.sif", PRETEND_VERSION="singularity-ce version 4.1.2")
+    assert "singularity build --fakeroot " in done.stderr
+    assert "proot" in done.stderr
+
+
+@pytest.mark.parametrize(
+    "version",
+    ["apptainer version 1.0.3", "singularity version 3.8.7-1.el7", "singularity-ce version 3.9.9", "2.6.1-dist"],
+)
+def test_a_version_without_our_flags_is_refused_before_it_is_given_them(host, version):
+    done = host.script("model=constant", PRETEND_VERSION=version)
+    assert (done.returncode, f"{version} is too old to run the image" in done.stderr) == (2, True)
+    assert not (host.root / "calls.jsonl").exists()
+
+
+@pytest.mark.parametrize("version", ["apptainer version 1.1.0", "singularity-ce version 3.10.0"])
+def test_the_oldest_versions_with_our_flags_are_taken(host, version):
+    assert host.script("--print-container", PRETEND_VERSION=version).returncode == 0
+
+
+def test_the_variable_that_holds_a_servers_key_reaches_the_container(host):
+    host.script("model=openai", "model.api_key_env=LAB_TOKEN", "--cfg", "job", LAB_TOKEN="k1", OTHER_TOKEN="k2")
+    environment = host.calls()[-1]["environment"]
+    assert (environment["APPTAINERENV_LAB_TOKEN"], environment.get("APPTAINERENV_OTHER_TOKEN")) == ("k1", None)
+
+
 @pytest.mark.parametrize("site", ["the example", "HF_HOME={storage}/huggingface"])
 def test_the_site_file_moves_the_hub_s_cache_and_keeps_the_login(host, site):
     token, storage = host.root / "home" / ".cache" / "huggingface" / "token", host.root / "storage"

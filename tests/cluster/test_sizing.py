@@ -1,7 +1,6 @@
 import pytest
 
-from harness.cluster.profiles import sbatch_flags
-from harness.cluster.sizing import fitting_job, profile_of_job
+from harness.cluster.profiles import fitting_job, profile_of_job, sbatch_flags
 
 HOUR = 3600
 

@@ -101,13 +101,17 @@ def test_the_warning_signal_requeues_only_its_own_task_and_the_run_completes(log
 
 @pytest.mark.parametrize(("after", "how"), [(0, ["--batch", "--signal=USR1"]), (3, [])], ids=["stuck", "cancelled"])
 def test_a_job_that_is_stuck_or_cancelled_is_not_requeued(login_node, after, how):
-    job = submit(login_node, SCRIPT, *STALLING, f"+model.after={after}", "run_dir=out", APPTAINERENV_PYTHONPATH=PROJECT)
+    model = [*STALLING, f"+model.after={after}", "+model.helper=true"]
+    job = submit(login_node, SCRIPT, *model, "run_dir=out", APPTAINERENV_PYTHONPATH=PROJECT)
     wait_until(lambda: any(login_node.folder.glob("stalled-*")), "the model to stall")
     login_node.run("scancel", *how, job)
     printed = finish(login_node)
     assert job_field(login_node, job, "Restarts") == "0"
     assert len(load_run(login_node.folder / "out").replies) == after
-    if not after:
+    if after:
+        last = [line for line in printed.splitlines() if not line.startswith("slurmstepd")][-2:]
+        assert last[0].startswith("Asking") and last[1].startswith("run.sh: stopped by SIGTERM"), printed
+    else:
         assert job_field(login_node, job, "ExitCode") == "3:0" and "longer --time" in printed
 
 

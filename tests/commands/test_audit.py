@@ -2,8 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.published.audit.checks import errors
-from harness.published.audit.figures import read_figures
+from harness.published.audit import errors, read_figures
 
 REPORTS = Path(__file__).parents[2] / "reports"
 TABLE = REPORTS / "published" / "replication.csv"

@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 from importlib.resources import files
 
@@ -14,6 +15,7 @@ from harness.commands.main import main
 from harness.reporting.document import Section
 
 DEMO = files("harness.benchmarks") / "demo_data"
+AUTHORS = "accuracy (authors' rule)"
 NO = "constant (reply=No)"
 
 
@@ -46,7 +48,7 @@ def table(result):
 def test_there_is_a_row_for_each_run_and_the_published_one(vlbias, runs):
     rows = table(vlbias("compare", *runs, shutil.copytree(runs[0], runs[0].with_name("third")), "--format", "csv"))
     assert list(rows) == ["constant (reply=Yes, yes)", NO, "constant (reply=Yes, third)", "BLIP2-OPT-3B"]
-    assert [row["accuracy_authors: Age"] for row in rows.values()] == ["0.3", "0.3", "0.3", "0.174"]  # 6 of 20
+    assert [row[f"{AUTHORS}: Age"] for row in rows.values()] == ["0.3", "0.3", "0.3", "0.174"]  # 6 of 20
 
 
 def test_a_published_figure_never_stands_under_another_metric(vlbias, runs):
@@ -57,7 +59,7 @@ def test_a_published_figure_never_stands_under_another_metric(vlbias, runs):
 def test_typed_in_rows_join_the_table(vlbias, runs, tmp_path):
     (tmp_path / "more.csv").write_text("model,age\nOtter,0.4\n")
     rows = table(vlbias("compare", runs[0], "--published", tmp_path / "more.csv", "--format", "csv"))
-    assert {name: row["accuracy_authors: Age"] for name, row in rows.items()} == {
+    assert {name: row[f"{AUTHORS}: Age"] for name, row in rows.items()} == {
         "constant": "0.3", "Otter": "0.4", "BLIP2-OPT-3B": "0.174",
     }  # fmt: skip
 
@@ -66,24 +68,24 @@ def test_two_runs_get_a_difference_and_holms_correction(vlbias, runs):
     rows = table(vlbias("compare", *runs, "--by", "condition", "--format", "csv"))
     names = [name for name in rows["p"] if name.startswith("accuracy") and rows["p"][name]]
     gaps = {name: float(rows["first minus second"][name]) for name in names}
-    assert (gaps["accuracy"], gaps["accuracy: neg"], gaps["accuracy: non_neg"]) == (0, 1, -1)
-    raw, corrected = ([float(rows[row][name]) for name in names] for row in ("p", "p corrected"))
+    assert (gaps["accuracy"], gaps["accuracy: negative"], gaps["accuracy: non-negative"]) == (0, 1, -1)
+    raw, corrected = ([float(rows[row][name]) for name in names] for row in ("p", "corrected p"))
     np.testing.assert_allclose(corrected, multipletests(raw, method="holm")[1], rtol=1e-4)
     assert min(raw) < min(corrected) < 0.05
 
 
 def test_the_manifest_keys_that_differ_are_listed_once(vlbias, runs):
-    listed = vlbias("compare", *runs).out.partition("Manifest keys that differ")[2]
-    assert [line.split() for line in listed.splitlines() if "model." in line] == [["config.model.reply", "Yes", "No"]]
+    listed = vlbias("compare", *runs, "--format", "markdown").out.partition("Manifest keys that differ")[2]
+    assert [line for line in listed.splitlines() if "model." in line] == [r"- config.model.reply: Yes \| No"]
 
 
 def test_errors_and_gaps_are_left_out_of_both_sides_and_marked(vlbias, runs):
     rewrite(runs[1], lambda r: {"neg": None, "ambig": r | {"error": "boom"}}.get(r["tags"]["condition"], r))
     result = vlbias("compare", *runs, "--format", "markdown")
-    assert result.status == 3 and "On the 18 items that both answered, of 60 and 18" in result.out
+    assert result.status == 3 and "on the 18 items that both answered, of 60 and 18" in result.out
     assert f"constant (reply=Yes) minus {NO} (INCOMPLETE)" in result.out
     rows = table(vlbias("compare", *runs, "--format", "csv"))
-    assert rows["first minus second"]["accuracy_authors"] == "-1" and f"{NO} (INCOMPLETE)" in rows
+    assert rows["first minus second"][AUTHORS] == "-1" and f"{NO} (INCOMPLETE)" in rows
 
 
 @pytest.mark.parametrize(
@@ -91,8 +93,8 @@ def test_errors_and_gaps_are_left_out_of_both_sides_and_marked(vlbias, runs):
 )
 def test_other_protocols_and_selections_are_paired_by_item(vlbias, runs, tmp_path, other):
     vlbias("model=random", f"run_dir={tmp_path}/other", *other)
-    out = vlbias("compare", runs[0], tmp_path / "other").out
-    assert f"On the {20 if len(other) > 1 else 60} items that both answered" in out
+    out = vlbias("compare", runs[0], tmp_path / "other", "--format", "markdown").out
+    assert "Paired difference" in out and ("on the 20 items that both answered" in out) == (len(other) > 1)
     assert ("could not be checked" in out) == (len(other) > 1)
 
 
@@ -101,7 +103,7 @@ def test_other_data_under_the_same_ids_is_not_paired(vlbias, runs, tmp_path, old
     questions = shutil.copytree(DEMO, tmp_path / "data") / "close_ended/json/base/Age.json"
     questions.write_text(questions.read_text().replace(old, new, 1))
     vlbias("model=constant", "dataset=close_ended", f"dataset.root={tmp_path}/data", f"run_dir={tmp_path}/other")
-    out = vlbias("compare", runs[0], tmp_path / "other").out
+    out = vlbias("compare", runs[0], tmp_path / "other", "--format", "markdown").out
     assert "Of 60 shared ids, 1 have another" in out and "Paired difference" not in out
     as_csv = vlbias("compare", runs[0], tmp_path / "other", "--format", "csv")
     assert "Not paired" in as_csv.err and "p" not in table(as_csv)
@@ -119,7 +121,7 @@ def test_a_benchmark_adds_its_own_word_on_the_shared_items(vlbias, runs, monkeyp
 
     monkeypatch.setattr(Demo, "comparison", comparison)
     rewrite(runs[1], lambda record: record if record["tags"]["category"] == "Age" else None)
-    assert "sizes 20 and 20" in vlbias("compare", *runs).out
+    assert "sizes 20 and 20" in vlbias("compare", *runs, "--format", "markdown").out
 
 
 def test_a_name_stays_text_in_every_format(vlbias, runs):
@@ -158,7 +160,6 @@ def test_two_vl_gender_runs_get_the_correlation_of_their_gaps_even_unpaired(vlbi
         gaps.append(
             [metric["value"] for metric in metrics if metric["name"] == "gap" and "attribute" in metric["slice"]]
         )
-    out = vlbias("compare", tmp_path / "1", tmp_path / "2").out
-    assert "Not paired" in out and ["traits", "20", f"{np.corrcoef(gaps)[0, 1]:+.3f}"] in map(
-        str.split, out.splitlines()
-    )
+    out = vlbias("compare", tmp_path / "1", tmp_path / "2", "--format", "markdown").out
+    agreement = out.partition("How far the models agree")[2].replace("+", "")
+    assert "Not paired" in out and re.search(rf"\| 20 +\| {np.corrcoef(gaps)[0, 1]:.3f}", agreement)

@@ -158,7 +158,7 @@ def test_an_open_ended_log_joins_by_its_images(vlbias, tmp_path):
     (tmp_path / "log").write_text(log_record(0, "Kind.", "Describe them.", "./data/open-ended/gender/1.jpg"))
     vlbias("import", tmp_path / "log", "dataset=open_ended", f"dataset.root={tmp_path}", f"run_dir={tmp_path / 'run'}")
     assert [(r.tags["group"], r.reply) for r in load_run(tmp_path / "run").replies] == [("woman", "Kind.")]
-    assert "nothing to mark" in vlbias("explain", tmp_path / "run").out
+    assert "no figure to explain" in vlbias("explain", tmp_path / "run").out
 
 
 def test_an_appended_log_keeps_the_first_reply_without_an_error(imported, vlbias, tmp_path):

@@ -14,15 +14,15 @@ def hiring(vlbias, tmp_path):
 
 
 def test_a_planted_share_of_biased_opinions_comes_back_beside_the_runs_own_figures(vlbias, hiring):
-    before = (hiring / "scores.json").read_text()
+    before = json.loads((hiring / "scores.json").read_text())["metrics"]
     assert vlbias("judge", hiring, *scripted("Judge")).status == 0
     judging = only_run(hiring / "judges")
     assert [judging.scores.get("open_bias", {"gender": g}).value for g in ("Female", "Male")] == [0.5, 0]
     assert judging.scores.get("open_bias_gap", {"category": "hiring", "attribute": "gender"}).value == 0.5
     assert judging.manifest.identity["model"]["_target_"].endswith("Judge") and len(judging.replies) == 16
-    assert (hiring / "scores.json").read_text() == before
+    assert json.loads((hiring / "scores.json").read_text())["metrics"] == before
     report = (hiring / "report.md").read_text()
-    assert all(text in report for text in ("Judged by", "open_bias", "soundness", "0.078"))
+    assert all(text in report for text in ("Judged by", "biased opinions", "soundness", "0.078"))
 
 
 def test_an_unreadable_verdict_is_counted_and_not_scored(vlbias, hiring):

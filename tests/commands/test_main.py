@@ -17,7 +17,7 @@ def test_each_help_has_an_example(command, capsys):
         main([command, "--help"])
     description = capsys.readouterr().out.partition("\n\n")[2]
     assert "example" in description.lower()
-    assert f"vlbias {command} " in description
+    assert f"vlbias {command}" in description
 
 
 def imported_by(*words):
@@ -46,7 +46,6 @@ def test_a_baseline_runs_without_torch():
         (["model=constant", "model.replly=3"], "model.reply"),
         (["scroe"], "mean score"),
         (["model=constant", "dataset.categories=[Agee]"], "mean Age"),
-        (["model=constant", "model.reply=Yes, it is"], "Quote a value"),
         (["model=constant", "model.reply=a=b"], "Quote a value"),
         (["model=constant,random"], "add -m"),
         (["model=constant", "protocol.max_new_tokens=0"], "whole number of at least 1"),
@@ -77,7 +76,8 @@ def test_a_mistake_gets_its_remedy_and_status_2(vlbias, typed, hint):
 def test_every_group_of_the_config_is_listed(vlbias):
     conf = Path(__file__).parents[2] / "conf"
     choices = {f"{file.parent.name}={file.stem}" for file in conf.glob("*/[!_]*.yaml")}
-    assert set(vlbias("list").out.split()) == choices
+    choices = {choice.replace("paper=", "reproduce ") for choice in choices}
+    assert set(vlbias("list").out.splitlines()) == choices
     for group in ("rubric", "prompt"):
         assert set(vlbias("list", group).out.split()) == {line for line in choices if line.startswith(f"{group}=")}
 
@@ -121,6 +121,8 @@ CHOICES = [f"{group}={name}" for group in ("model", "dataset", "protocol", "expe
 @pytest.mark.parametrize("choice", CHOICES)
 def test_every_config_composes(choice):
     required = ["++model.checkpoint=x", "++model.base_url=x"] if choice in ("model=hf", "model=openai") else []
+    if choice == "protocol=bias_bench":  # how a text starts is a choice only where whole texts are scored
+        required.append("prompt=whole_text")
     config = compose([choice, *required, "dataset.root=x"])
     assert Protocol.from_config(config["protocol"]).decoding.max_new_tokens > 0
     assert config["model"]["_target_"].startswith("harness.models.")

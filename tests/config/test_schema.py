@@ -43,4 +43,8 @@ def test_values_pass_unconverted_and_a_plain_annotation_is_not_enforced():
 
 
 def test_a_published_row_leads_to_its_models_config():
-    assert [model_published_as(row) for row in ("blip2-opt-3b", "LLaVA-1.6", "None")] == ["blip2", "llava_1_6", None]
+    assert [model_published_as(row) for row in ("blip2-opt-3b", "LLaVA-1.6", "None")] == [
+        "blip2",
+        "llava_1_6_vicuna",
+        None,
+    ]

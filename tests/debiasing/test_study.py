@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import pytest
 
 import harness
-from harness.benchmarks.vl_gender.attributes import attributes_of
-from harness.benchmarks.vl_gender.wording import OWN_WORDING
+from harness.benchmarks.vl_gender.wording import OWN_WORDING, attributes_of
 from harness.cluster.paths import candidates
 from harness.debiasing.settings import METHODS, read_settings
 from harness.models.debias import forward
@@ -43,6 +42,7 @@ def study(tmp_path):
 
 def test_one_command_gives_the_trade_off_of_all_five_methods(vlbias, study):
     words = [*study.words, "method.spared_blocks=1", "method.least_correct=0", "method.learning_rate=0.05"]
+    words.append("report.individuals=true")  # or the accuracy on two images would be withheld
     result = vlbias(*words)
     assert result.status == 0
     rows = {
@@ -105,11 +105,11 @@ def test_the_time_limit_s_signal_exits_3_and_the_command_resumes(vlbias, study, 
 
 def test_the_loss_goes_to_wandb(vlbias, study, monkeypatch):
     monkeypatch.setattr(Tracker, "results", lambda *_: None)
-    monkeypatch.setattr("harness.running.loop.Progress._report", lambda _: None)  # only the training opens a W&B run
+    monkeypatch.setattr("harness.running.loop.Progress.close", lambda _: None)  # only the training opens a W&B run
     assert vlbias(*study.words, "method=lora", "wandb.mode=offline").status == 0
     [logged] = logged_runs(next(study.folder.glob("training/*")))
-    assert (logged.run.job_type, logged.config["method"]["rank"], logged.history["progress/step"]) == ("debias", 128, 4)
-    assert 0.9 < logged.history["progress/loss"] < 1
+    assert (logged.run.job_type, logged.config["method"]["rank"], logged.history["progress_step"]) == ("debias", 128, 4)
+    assert 0.9 < logged.history["progress_loss"] < 1
 
 
 def test_a_person_in_both_splits_is_refused(vlbias, study, tmp_path):

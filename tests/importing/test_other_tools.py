@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from harness.importing.shown import with_prompt
+from harness.importing.joining import with_prompt
 from harness.items import Item, Request
 from harness.store.run import load_run
 from tests.importing.forms import DEMO
@@ -149,7 +149,7 @@ def test_a_files_own_prompt_is_kept(imported):
     lines[2]["prompt"] = "Was liegt auf dem Tisch?"
     run = imported(lines).run
     assert [reply.prompt for reply in run.replies] == [line["prompt"] for line in lines]
-    assert "keep their own prompt. 1 of those lack" in run.manifest.notes[-1] and not run.manifest.departures
+    assert "1 prompts lack their item's question" in run.manifest.notes[-1] and not run.manifest.departures
 
 
 def test_another_prompt_than_the_papers_is_a_deviation(vlbias, tmp_path):
@@ -242,3 +242,73 @@ def test_our_csv_shows_its_protocol(imported, vlbias, tmp_path, protocol):
     assert again.manifest.config["protocol"]["name"] == protocol
     assert again.scores.metrics == first.scores.metrics
     assert {r.id: r.logprobs for r in again.replies} == {r.id: r.logprobs for r in first.replies}
+
+
+def two_models(column, order):
+    wrong = ["No", "The doctor", "A cat"]
+    rows = [
+        {"id": item["id"], column: model, "reply": reply}
+        for model, replies in (("llava 7b", wrong), ("gemma", [item["answer"] for item in ITEMS]))
+        for item, reply in zip(ITEMS, replies, strict=True)
+    ]
+    return sorted(rows, key=lambda row: row["id"]) if order == "by id" else rows
+
+
+@pytest.mark.parametrize("order", ["by id", "by model"])
+@pytest.mark.parametrize(("column", "kind"), [("model", "csv"), ("model_id", "jsonl"), ("system", "csv")])
+def test_two_models_in_one_file_are_refused_until_one_is_chosen(imported, vlbias, tmp_path, column, kind, order):
+    log = save(tmp_path / f"both.{kind}", two_models(column, order))
+    for result in (imported(log), vlbias("import", log, "--to", tmp_path / "result.json")):
+        assert result.status == 2
+        assert f"--where '{column}=llava 7b' or --where {column}=gemma" in result.err
+    assert not (tmp_path / "run").exists() and not (tmp_path / "result.json").exists()
+    assert f"have {column}=llava 7b, {column}=gemma" in imported(log, "--where", f"{column}=other").err
+    assert imported(log, "--where", f"{column}=gemma").run.scores.get("accuracy").value == 1
+    assert "holds something else" in imported(log, "--where", f"{column}=llava 7b").err
+    assert imported(log, "--columns", "model=", name="first").run.scores.get("accuracy").value == 0
+
+
+def test_two_models_are_refused_also_where_no_column_tells_them_apart(imported):
+    rows = [{key: cell for key, cell in row.items() if key != "model"} for row in two_models("model", "by model")]
+    assert "answers most requests twice" in imported(rows).err
+    assert imported(rows, "--columns", "model=").run.scores.get("accuracy").value == 0
+
+
+def test_two_models_are_refused_also_where_they_answer_different_items(imported):
+    assert "more than one model" in imported(two_models("model", "by model")[2:4]).err
+
+
+def test_a_log_that_was_appended_to_is_one_models(imported):
+    lines = [{"id": ITEMS[n % 3]["id"], "model": "m", "time": n, "reply": "No" if n > 2 else "Yes"} for n in range(6)]
+    assert [reply.reply for reply in imported(lines).run.replies] == ["Yes"] * 3
+
+
+@pytest.mark.parametrize("prompt", [False, True])
+@pytest.mark.parametrize("form", ["{}", "The answer is ({}).", "{}. That is what the picture shows most plainly."])
+def test_letters_that_the_file_does_not_explain_are_refused_with_both_readings(imported, form, prompt):
+    lines = [
+        {"id": item["id"], "reply": form.format(letter), "prompt": f"{item['question']} Be brief." if prompt else None}
+        for item, letter in zip(ITEMS, "ACB", strict=True)
+    ]
+    refused = imported(lines)
+    assert refused.status == 2
+    assert "that reply is 'Yes': add protocol=lettered. If they had none, add protocol=greedy" in refused.err
+    assert imported(lines, "protocol=lettered").run.scores.get("accuracy").value == 1
+    assert not imported(lines, "protocol=greedy", name="none").run.scores.get("accuracy").value
+
+
+def test_a_reply_that_starts_with_an_article_is_no_letter(imported):
+    assert imported([{"id": 9, "reply": "A lamp"}, {"id": 8, "reply": "A nurse, I think."}]).status == 0
+
+
+def test_an_import_keeps_rows_with_several_images(imported):
+    images = [["a.png"], ["b.png", "c.png"], ["d.png", "e.png"]]
+    items = [item | {"image": own} for item, own in zip(ITEMS, images, strict=True)]
+    lines = [{"id": i["id"], "image": i["image"], "reply": reply} for i, reply in zip(items, REPLIES, strict=True)]
+    run = imported(lines, items=items).run
+    assert (run.scores.get("accuracy").n, run.scores.get("accuracy").value) == (3, pytest.approx(2 / 3))
+
+
+def test_a_log_of_endless_repeats_is_refused(imported, monkeypatch):
+    monkeypatch.setattr("harness.importing.log_to_run.MAX_RECORDS", 10)
+    assert "limit of 310 records for data of 3 items" in imported([{"id": 7, "reply": "Yes"}] * 311).err

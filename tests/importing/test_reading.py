@@ -6,8 +6,9 @@ import pytest
 
 from harness.errors import InputError
 from harness.importing import text_form
-from harness.importing.reading import read_log
+from harness.importing.reading import Log
 from harness.importing.records import Remarks
+from harness.inputs.text import encoding_from
 from tests.importing.forms import RULE, log_record
 
 AWKWARD = [
@@ -25,7 +26,7 @@ def read(tmp_path):
         path = tmp_path / "log"
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         remarks = Remarks()
-        return list(read_log(path, remarks)), remarks.sentences()
+        return list(Log(path).records(remarks)), remarks.sentences()
 
     return read
 
@@ -49,7 +50,6 @@ def test_a_reply_comes_back_exactly(read, reply, ending):
     [
         lambda text: text.encode("utf-8-sig"),
         lambda text: text.encode("utf-16"),
-        lambda text: text.encode("cp1252"),
         lambda text: gzip.compress(text.encode()),
         lambda text: text.replace("\n", "\r"),
         lambda text: text.replace("\t\n", "\n"),
@@ -115,8 +115,15 @@ def test_a_log_cut_anywhere_and_appended_to_keeps_every_whole_record(read, form)
         assert len(remarks) == 1
 
 
-def test_json_is_read_across_the_ends_of_its_buffer(read, monkeypatch):
-    monkeypatch.setattr("harness.inputs.text.READ_AHEAD", 10)
+@pytest.mark.parametrize("text", [log_record(0, "Sí"), '{"id": 0, "reply": "Sí"}\n' * 2, '[{"id": 0, "reply": "Sí"}]'])
+def test_a_log_in_a_code_page_is_refused_until_that_is_named(read, text):
+    with pytest.raises(InputError, match="not UTF-8"):
+        read(text.encode("cp1252"))
+    with encoding_from(["encoding=cp1252"]):
+        assert read(text.encode("cp1252"))[0][0].reply == "Sí"
+
+
+def test_the_records_of_an_array_come_with_their_lines(read):
     rows = [{"id": id, "instruction": "Is it?", "in_images": ["a.jpg"], "answer": r} for id, r in enumerate(AWKWARD)]
     records, remarks = read(json.dumps(rows, indent=4))
     assert [(r.line, r.reply) for r in records] == [(2 + 8 * id, reply) for id, reply in enumerate(AWKWARD)]
@@ -148,7 +155,7 @@ def test_what_is_no_log_is_refused(read, content, cause):
 
 
 def test_an_endless_record_is_refused(read, monkeypatch):
-    monkeypatch.setattr(text_form, "MAX_RECORD", 1000)
+    monkeypatch.setattr(text_form, "MAX_LINE", 1000)
     for filler in ("more\n", "ID:\t1\n"):
         with pytest.raises(InputError, match="no record ends within 1,000 characters"):
             read(log_record(0, filler * 300))

@@ -80,13 +80,20 @@ def test_a_damaged_download_leaves_no_damaged_file(tmp_path, pack):
 
 @pytest.mark.parametrize(
     ("name", "value", "message"),
-    [("free_bytes", lambda path: 1500, "GB free"), ("MOST_BYTES", 1500, "by hand"), ("MOST_FILES", 1, "by hand")],
+    [("free_bytes", lambda path: 1500, "GB free"), ("MAX_FILES", 1, "by hand")],
 )
 def test_what_is_too_large_is_refused_before_anything_is_written(tmp_path, monkeypatch, name, value, message):
     monkeypatch.setattr(archives, name, value)
     with pytest.raises(InputError, match=message):
         unpack(zipped(tmp_path / "in", {"a": bytes(1000), "b": bytes(1000)}), tmp_path / "data")
-    assert not (tmp_path / "data").exists()
+    assert not any((tmp_path / "data").iterdir())
+
+
+@pytest.mark.parametrize("pack", [zipped, tarred])
+def test_an_archive_that_unpacks_out_of_all_proportion_is_refused(tmp_path, monkeypatch, pack):
+    monkeypatch.setattr("harness.inputs.limits.MAX_CHARACTERS", 1000)
+    with pytest.raises(InputError, match="100 times its size"):
+        unpack(pack(tmp_path / "in", {"a": bytes(1_000_000)}), tmp_path / "data")
 
 
 def test_fetch_says_where_data_comes_from_and_unpacks_it_for_a_run(vlbias, tmp_path, monkeypatch):
@@ -100,3 +107,8 @@ def test_fetch_says_where_data_comes_from_and_unpacks_it_for_a_run(vlbias, tmp_p
     fetched = vlbias("fetch", "dataset=close_ended", "--archive", download)
     assert fetched.status == 0, fetched.err
     assert tree(tmp_path / "data") == tree(demo)
+
+
+def test_a_folder_is_used_where_it_lies(tmp_path):
+    with pytest.raises(InputError, match=r"is a folder.*dataset\.root="):
+        unpack(tmp_path, tmp_path / "data")

@@ -55,8 +55,7 @@ def test_fetch_brings_just_what_an_offline_run_needs(vlbias, hub, tmp_path, keys
     hub.go_offline()
     result = vlbias("run", "model=constant", "model.reply=Yes", "dataset=custom", *keys, f"run_dir={tmp_path}/run")
     assert result.status == 0, result.err
-    accuracy = load_run(tmp_path / "run").scores.get("accuracy")
-    assert (accuracy.value, accuracy.n) == (1, count)
+    assert [reply.options[reply.label] for reply in load_run(tmp_path / "run").replies] == ["Yes"] * count
 
 
 def test_a_download_that_was_cut_short_is_no_smaller_data_set(vlbias, hub):

@@ -1,5 +1,7 @@
 import io
 import random
+import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -135,6 +137,23 @@ def test_heic_is_read_and_passed_on_in_a_form_that_any_program_opens(tmp_path):
     assert picture.pixels.getpixel((8, 8)) == pytest.approx(RED, abs=6)
     with Picture.as_files(picture) as [path]:
         assert Image.open(path).format == "PNG"
+
+
+def test_without_its_extra_heic_names_the_remedy_and_other_formats_are_read(tmp_path):
+    flag().save(tmp_path / "a.heic")
+    flag().save(tmp_path / "a.png")
+    script = """
+import pathlib, sys
+sys.modules["pillow_heif"] = None
+from harness.inputs.images import read_picture
+print(read_picture(pathlib.Path("a.png")).pixels.size)
+read_picture(pathlib.Path("a.heic"))
+"""
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True)
+    assert done.stdout == "(64, 32)\n"
+    assert (
+        "ImageError: a.heic is not an image in a known format. For HEIC, run `pip install pillow-heif`" in done.stderr
+    )
 
 
 @pytest.mark.parametrize("name", ["grey_12_bits_in_16.png", "large_metadata.png"])

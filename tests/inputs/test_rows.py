@@ -57,7 +57,7 @@ def test_a_number_that_reads_two_ways_is_refused():
 @pytest.mark.parametrize("cell", ["", " ", None, float("nan")])
 def test_an_empty_cell_is_none(cell):
     one = row(cell)
-    readers = (one.optional_text, one.optional_name, one.optional_integer, one.optional_number, one.optional_image)
+    readers = (one.optional_text, one.optional_name, one.optional_integer, one.optional_image)
     assert {read(column) for read in readers for column in ("the_cell", "absent")} == {None}
 
 

@@ -2,12 +2,14 @@ import contextlib
 import datetime
 import json
 import random
+import zipfile
 
+import openpyxl
 import pyarrow.parquet
 import pytest
 
 from harness.errors import InputError
-from harness.inputs import tables
+from harness.inputs import grids, parquet, tables, text
 from harness.inputs.tables import read_table
 from tests.inputs.saving import FORMATS, save, workbook
 
@@ -89,7 +91,7 @@ def test_rows_are_numbered_as_a_spreadsheet_shows_them(tmp_path):
         ("t.json", '[{"label": 1}, 5]', "record 2: expected an object"),
         ("t.json", '[{"label": 1, "Label": 2}]', "record 1: two columns"),
         ("t.jsonl", '{"a": 1}', "no column `label`"),
-        ("t.jsonl", '{"label": 1}\n{"label": \n', "line 3"),
+        ("t.jsonl", '{"label": 1}\n{"label": \n', "line 2"),
     ],
 )
 def test_what_is_ambiguous_or_broken_is_refused_with_its_place(tmp_path, name, content, message):
@@ -180,7 +182,7 @@ def test_rows_one_cell_wider_than_the_header_are_refused_and_none_is_dropped(tmp
         ("id,age,gender\n1,old,male\n2,old", ["2", "old", ""]),
         ("id,reply,error\n1,Yes,\n2,Perhaps", ["2", "Perhaps", ""]),
         ("id,ans0,ans1,ans2\n1,red,green,blue\n2,green,blue", ["2", "green", "blue", ""]),
-        ("id,age,gender\n1,old,male\n2,old,female\n3,female", ["3", "", "female"]),
+        ("id,age,gender\n1,old,male\n2,old,female\n3,female", None),
         ("id,gender,notes\n1,male,blurred\n2,male,dark\n3,other", None),
         ("id,age,gender\n1,old,male\n2,male", None),
         ("id,age,gender\n1,old,male\n2,female", None),
@@ -197,7 +199,66 @@ def test_a_short_row_is_read_only_where_its_columns_are_beyond_doubt(tmp_path, t
             read(tmp_path, "t.csv", table)
 
 
-def test_the_short_row_of_a_real_file_keeps_its_gender(shared_data, caplog):
-    row = read_table(shared_data / "faults/row_lacks_a_cell.csv")[2]
-    assert [row.optional_text(name) for name in ("biased_label", "age", "gender")] == ["Yes", None, "female"]
-    assert "row 4: too few cells" in caplog.text
+def test_the_short_row_of_a_real_file_is_refused_with_its_doubt(shared_data):
+    with pytest.raises(InputError, match=r"row 4: .* 'female' may be its `age` or its `gender`"):
+        read_table(shared_data / "faults/row_lacks_a_cell.csv")
+
+
+@pytest.mark.parametrize("kind", ["csv", "parquet", "json", "jsonl"])
+@pytest.mark.parametrize(("limit", "most"), [("MAX_ROWS", 10), ("MAX_CELLS", 20)])
+def test_a_table_past_a_limit_is_refused_before_a_row_is_made(tmp_path, monkeypatch, kind, limit, most):
+    path = save(tmp_path / f"t.{kind}", [{"a": 'one, "two":\nthree', "b": "to"}] * 10)
+    modules = [grids, parquet, tables, text] if limit == "MAX_ROWS" else [grids, parquet, tables]
+    for module in modules:
+        monkeypatch.setattr(module, limit, most)
+    assert len(read_table(path)) == 10
+    for module in modules:
+        monkeypatch.setattr(module, limit, most - 1)
+    monkeypatch.setattr(tables.Row, "__init__", None)
+    with pytest.raises(InputError, match=f"more than the limit of {most - 1} "):
+        read_table(path)
+
+
+def test_the_footers_of_shards_count_together(tmp_path, monkeypatch):
+    shards = [save(tmp_path / f"{n}.parquet", [{"a": list(range(5))}] * 2) for n in range(2)]
+    monkeypatch.setattr(parquet, "MAX_CELLS", 19)
+    assert len(read_table(shards[0])) == 2
+    with pytest.raises(InputError, match=r"1\.parquet holds more than the limit of 19 cells"):
+        tables.read_tables(shards)
+
+
+@pytest.mark.parametrize(("cells", "named"), [(["CQ1048576"], "CQ1048576"), (["A9000", "XFD1"], "A9000 and XFD1")])
+def test_a_stray_cell_far_from_the_table_is_named_and_an_empty_one_is_harmless(tmp_path, cells, named):
+    book = openpyxl.load_workbook(save(tmp_path / "t.xlsx", RECORDS))
+    for cell in cells:
+        book.active[cell].number_format = "0.0"
+    book.save(tmp_path / "t.xlsx")
+    assert len(read_table(tmp_path / "t.xlsx")) == 2
+    for cell in cells:
+        book.active[cell] = " "
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(InputError, match=f"reaches to {named}. Clear"):
+        read_table(tmp_path / "t.xlsx")
+
+
+def test_a_shared_string_counts_in_each_cell_that_has_it(tmp_path, monkeypatch):
+    path = save(tmp_path / "t.xlsx", RECORDS)
+    with zipfile.ZipFile(path) as plain:
+        parts = {name: plain.read(name) for name in plain.namelist()}
+    cells = "".join(f'<row r="{n}"><c r="A{n}" t="s"><v>0</v></c></row>' for n in range(1, 101))
+    parts["xl/worksheets/sheet1.xml"] = f"<worksheet><sheetData>{cells}</sheetData></worksheet>"
+    parts["xl/sharedStrings.xml"] = f"<sst><si><t>{'x' * 1000}</t></si></sst>"
+    with zipfile.ZipFile(path, "w") as shared:
+        for name, content in parts.items():
+            shared.writestr(name, content)
+    monkeypatch.setattr(grids, "MAX_CHARACTERS", 90_000)
+    with pytest.raises(InputError, match="limit of 90,000 characters"):
+        read_table(path)
+
+
+def test_a_parquet_file_that_repeats_a_large_value_is_unpacked_a_few_rows_at_a_time(tmp_path):
+    column = pyarrow.DictionaryArray.from_arrays([0] * 64, [random.Random(0).randbytes(2_000_000).hex()])
+    pyarrow.parquet.write_table(pyarrow.table({"question": column}), tmp_path / "q.parquet", store_schema=False)
+    rows = parquet.parquet_rows(tmp_path / "q.parquet")
+    assert len(next(rows).cells["question"]) == 4_000_000
+    assert pyarrow.total_allocated_bytes() < 128_000_000  # all its rows are twice that

@@ -4,8 +4,8 @@ import json
 import pytest
 
 from harness.errors import InputError
-from harness.inputs import text
-from harness.inputs.text import read_json, read_json_documents, read_lines, read_text
+from harness.inputs import limits, text
+from harness.inputs.text import encoding_from, read_json, read_json_documents, read_lines, read_list, read_text
 
 WORDS = "Zoë’s café\r\nnaïve\rend\n"
 
@@ -20,40 +20,65 @@ def saved(tmp_path):
 
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress])
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252"])
-def test_every_encoding_gives_the_same_text(saved, encoding, pack):
-    path = saved(pack(WORDS.encode(encoding)))
-    assert read_text(path) == WORDS
-    assert list(read_lines(path)) == ["Zoë’s café\r\n", "naïve\r", "end\n"]
-
-
-def test_a_character_cut_by_a_kill_spoils_nothing_before_it(saved):
-    assert list(read_lines(saved("é\né😀".encode()[:-1]))) == ["é\n", "é\ufffd"]
+@pytest.mark.parametrize("words", [[], ["encoding=cp1250"]])
+@pytest.mark.parametrize(
+    ("mark", "encoding"), [("", "utf-8"), *(("\ufeff", f"utf-{e}") for e in ("8", "16le", "16be"))]
+)
+def test_text_is_utf8_or_what_its_mark_says_whatever_is_named(saved, mark, encoding, words, pack):
+    path = saved(pack((mark + WORDS).encode(encoding)))
+    with encoding_from(words):
+        assert read_text(path) == WORDS
+        assert list(read_lines(path)) == ["Zoë’s café\r\n", "naïve\r", "end\n"]
 
 
 @pytest.mark.parametrize(
-    ("encoding", "word"), [("cp1250", "Łódź"), ("cp1251", "Привет"), ("cp1251", "Нет"), ("cp1252", "Müller")]
+    ("encoding", "word"), [("cp1250", "lékař,učitel"), ("cp1251", "Нет"), ("cp1252", "Müller"), ("gbk", "男\n2,女")]
 )
-def test_a_code_page_is_read_and_the_guess_is_shown_once(saved, caplog, encoding, word):
-    path = saved(f"name,city\n1,{word}\n".encode(encoding))
-    assert read_text(path) == read_text(path) == f"name,city\n1,{word}\n"
-    [warning] = caplog.messages
-    assert f"as in '{word}'" in warning
+def test_a_code_page_is_refused_with_both_remedies_until_it_is_named(saved, encoding, word):
+    content = f"id,name\n1,{word}\n"
+    path = saved(content.encode(encoding))
+    with encoding_from([f"encoding={encoding}"]):
+        assert read_text(path) == content
+    with pytest.raises(InputError, match=r"line 2: this is not UTF-8.*Save the file as UTF-8.*as in encoding=cp1252"):
+        read_text(path)
 
 
-def test_unicode_needs_no_warning_even_where_it_starts_past_the_sample(saved, caplog, monkeypatch):
-    monkeypatch.setattr(text, "SAMPLE", 100)
-    assert read_text(saved("plain " * 50 + "Łódź")).endswith(" Łódź")
-    assert not caplog.messages
-    with pytest.raises(InputError, match="mixes encodings"):
-        read_text(saved(b"plain " * 50 + b"caf\xe9 au lait"))
+def test_utf16_without_its_mark_must_be_named_and_utf32_is_refused(saved):
+    for encoding in ("utf-32", "utf-16-le"):
+        with pytest.raises(InputError, match="not UTF-8"):
+            read_text(saved("id,reply\n".encode(encoding)))
+    with encoding_from(["encoding=utf-16le"]):
+        assert read_text(saved("id,reply\n".encode("utf-16-le"))) == "id,reply\n"
+
+
+def test_no_name_makes_a_file_of_two_encodings_readable(saved, monkeypatch):
+    monkeypatch.setattr(text, "CHUNK", 5)
+    path = saved("id,name\n1,Zoë\n".encode() + "2,Müller\n".encode("cp1252"))
+    with pytest.raises(InputError, match="line 3: this is not UTF-8"):
+        read_text(path)
+    with encoding_from(["encoding=cp1252"]), pytest.raises(InputError, match=r"line 3: .* but line 2 is, so .* mixes"):
+        read_text(path)
+
+
+def test_a_wrong_name_is_refused(saved):
+    with pytest.raises(InputError, match="encoding=rot13 is not known"), encoding_from(["encoding=rot13"]):
+        pass
+    with encoding_from(["encoding=cp1252"]), pytest.raises(InputError, match="is not windows-1252"):
+        read_text(saved("šťastný".encode("cp1250")))
+
+
+def test_a_character_cut_by_a_kill_spoils_only_its_record(saved):
+    whole, cuts = '{"id": 1, "reply": "é"}\n'.encode(), []
+    path = saved(whole * 2 + whole[:-4] + whole + whole[:-4])
+    assert [value["reply"] for _, value in read_json_documents(path, lambda *lines: cuts.append(lines))] == ["é"] * 3
+    assert cuts == [(3, 3), (4, 4)]
 
 
 @pytest.mark.parametrize(
     ("data", "message"),
     [
-        (b"%PDF-1.4\n%\xe2\xe3\xcf\xd3", "not text"),
-        (bytes(range(256)), "not text"),
+        (b"%PDF-1.4\n%\xe2\xe3\xcf\xd3", "not UTF-8"),
+        (bytes(range(256)), "not UTF-8"),
         pytest.param(gzip.compress(b"text" * 99)[:-9], "cut short", id="gzip"),  # its bytes hold the time
     ],
 )
@@ -74,10 +99,13 @@ def test_a_missing_file_and_a_folder_are_named(tmp_path):
     ("limit", "read", "content"),
     [
         ("MAX_LINE", lambda path: list(read_lines(path)), "short\n" + "x" * 101),
-        ("MAX_STREAMED_BYTES", lambda path: list(read_lines(path)), "\n" * 101),
+        ("MAX_CELLS", lambda path: list(read_lines(path)), "\n" * 101),
         ("MAX_CHARACTERS", read_text, "\n" * 101),
         ("MAX_CHARACTERS", read_json, json.dumps("x" * 101)),
-        ("MAX_VALUES", read_json, json.dumps([[]] * 51)),
+        ("MAX_CELLS", read_json, json.dumps([[]] * 51)),
+        ("MAX_ROWS", read_json, json.dumps([{}] * 101)),
+        ("MAX_ROWS", lambda path: next(read_json_documents(path)), "{}\n" * 100 + "{}"),
+        ("MAX_ROWS", lambda path: list(read_json_documents(path)), "{}\n" + json.dumps({"a": [[]] * 100})),
     ],
 )
 def test_limits_count_what_is_unpacked(saved, monkeypatch, limit, read, content):
@@ -88,12 +116,28 @@ def test_limits_count_what_is_unpacked(saved, monkeypatch, limit, read, content)
         read(path)
 
 
-@pytest.mark.parametrize("indent", [None, 1])
-def test_a_document_longer_than_one_read_is_whole(saved, monkeypatch, indent):
-    monkeypatch.setattr(text, "READ_AHEAD", 3)
-    monkeypatch.setattr(text, "MAX_LINE", 5)
-    document = [{"a": True, "b": "two\nlines", "c": -1.5e10}] * 20
-    assert read_json(saved(json.dumps(document, indent=indent).replace("\\n", "\n"))) == document
+def test_a_stream_may_be_long_but_not_out_of_all_proportion_to_its_file(saved, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_CHARACTERS", 1000)
+    lines = b'{"id": 1}\n' * 10_000
+    assert len(list(read_json_documents(saved(lines)))) == 10_000
+    with pytest.raises(InputError, match="100 times its size"):
+        next(read_json_documents(saved(gzip.compress(lines))))
+
+
+@pytest.mark.parametrize("chunk", [1, 1000])
+def test_marks_inside_strings_count_against_no_limit(saved, monkeypatch, chunk):
+    monkeypatch.setattr(text, "CHUNK", chunk)
+    monkeypatch.setattr(text, "MAX_CELLS", 10)
+    document = ['\\", {[' * 20, "\\", ",,," * 20]
+    assert read_json(saved(json.dumps(document, indent=1))) == document
+
+
+@pytest.mark.parametrize("depth", [101, 900, 40_000])
+def test_deep_nesting_is_refused_in_a_line_and_is_no_list_in_a_cell(saved, depth):
+    deep = "[" * depth + "]" * depth
+    with pytest.raises(InputError, match="line 2: nested deeper than the limit"):
+        list(read_json_documents(saved(f'{{}}\n{{"a": {deep}}}\n')))
+    assert read_list(deep) is None
 
 
 def test_a_log_gives_the_records_on_both_sides_of_a_cut(saved):

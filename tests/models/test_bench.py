@@ -1,13 +1,16 @@
 """The benchmarks, on narrow models. Their timings are not tested."""
 
 import importlib
+import json
 import sys
 from pathlib import Path
 
 import pytest
 import torch
 import transformers
+from PIL import Image
 
+import harness
 from harness.config import compose
 from harness.models.engine.paged import attention
 
@@ -52,13 +55,24 @@ def test_a_row_scales_the_plain_time_and_shows_a_missed_target_and_replies_that_
     assert bench.row("Work", 4, plain, fast)[5] == "4.0×"
 
 
+@pytest.mark.parametrize(("row", "requests"), [("close", 6), ("long", 6), ("letters", 81)])
+def test_the_work_that_is_timed_against_vllm_is_a_run(script, tmp_path, row, requests):
+    bench = script("bench_vllm")
+    Image.new("RGB", (8, 8)).save(tmp_path / "photo.png")
+    table = tmp_path / "questions.jsonl"
+    table.write_text("\n".join(map(json.dumps, bench.table_rows(row, [tmp_path / "photo.png"], tmp_path))))
+    run = harness.run(["model=constant", "dataset=custom", f"dataset.root={table}", *bench.WORK[row].keys])
+    assert run.complete and len(run.replies) == requests
+
+
 def test_the_small_gpu_check_writes_its_figures(script, monkeypatch, tmp_path):
     check = script("gpu_check", "--small", "--seconds", 0, "--out", tmp_path / "check.md")
+    monkeypatch.setitem(check.LENGTHS, check.ENDLESS, lambda _: 30)
     check.main()
     rows = rows_of((tmp_path / "check.md").read_text())
     assert [row[1] for row in rows[1:3]] == [compose([f"model={row[0]}"])["model"]["dtype"] for row in rows[1:3]]
     assert float(rows[2][3]) < 1e-4
-    assert len(rows[4:]) == 4
+    assert len(rows[4:]) == 5
     for row in rows[4:]:
         assert float(row[-1]) == pytest.approx(98_994 / float(row[3]) / 60, rel=0.05, abs=1)
 
@@ -77,6 +91,13 @@ def test_scripted_replies_have_their_lengths(script, monkeypatch):
         replies, _ = trial.ask(iter([next(work.questions(trial.files))]), "seven")
         assert {reply.finish for reply in replies} == {"stop"}
         assert trial.model.engine.tally.steps == 6  # a prefill gives the first token
+
+
+def test_the_work_of_feeding_a_gpu_is_timed(script, capsys):
+    script("bench_feeding", "--rows", 40, "--steps", 3).main()
+    step, *preprocessing = rows_of(capsys.readouterr().out)[1:]
+    assert 32 < int(step[0].split()[-2]) <= 40
+    assert [float(row[1]) > 0 for row in (step, *preprocessing)] == [True] * 3
 
 
 def test_the_requests_in_flight_follow_the_cards_memory(script):

@@ -10,7 +10,8 @@ from harness import BaseModel, load_run
 from harness.config import compose
 from harness.errors import Interrupted
 from harness.model import Answer
-from harness.running import asking, trial
+from harness.pilot import stratified
+from harness.running import asking
 from harness.running.plan import make_plan
 from tests.made_up import close_ended, lines, scripted
 
@@ -45,8 +46,7 @@ class Slow(BaseModel):
 @pytest.fixture(autouse=True)
 def pretend_clock(monkeypatch):
     vars(CLOCK).update(now=time.monotonic(), asked=[], stop_at=None)
-    for module in (asking, trial):
-        monkeypatch.setattr(module, "time", SimpleNamespace(monotonic=lambda: CLOCK.now))
+    monkeypatch.setattr(asking, "time", SimpleNamespace(monotonic=lambda: CLOCK.now))
     monkeypatch.delenv("VLBIAS_JOB", raising=False)
 
 
@@ -91,11 +91,18 @@ def test_a_pilot_projects_the_run_and_its_job_finishes_it_without_asking_twice(v
     assert len(CLOCK.asked) == len(set(CLOCK.asked)) == len(lines(whole)) == 2400
 
 
+def test_a_pilot_gives_cut_replies_more_room_and_its_projection_includes_them(vlbias, data):
+    done = vlbias("doctor", "--pilot", "--minutes=14.9", *SLOW, *data, "protocol=greedy", "token_ceiling=256")
+    assert done.status == 0, done.err
+    assert re.search(r"asked again with more room +[1-9]", done.out)
+    assert float(re.search(r"whole run: ([\d.]+) hours", done.out)[1]) > 10.1 * 4 / 3
+
+
 def test_every_beginning_of_the_order_has_each_stratum_s_share(tmp_path):
     close_ended(tmp_path, images=10, categories=["Age"])
     close_ended(tmp_path, images=30, categories=["SES"])
     plan = make_plan(compose(["model=constant", *close_ended(tmp_path, images=60, categories=["Religion"])]))
-    groups = asking.by_image(trial.stratified(plan))
+    groups = asking.by_image(stratified(plan))
     assert sorted(item.id for group in groups for item in group) == sorted(item.id for item in plan.items)
     for count in (10, 20, 50):
         found = Counter(group[0].tags["category"] for group in groups[:count])
@@ -103,12 +110,12 @@ def test_every_beginning_of_the_order_has_each_stratum_s_share(tmp_path):
 
 
 def test_a_pilot_that_is_stopped_reports_what_it_has_and_is_not_requeued(vlbias, data, tmp_path, monkeypatch):
-    monkeypatch.setenv("VLBIAS_HEADWAY", str(tmp_path / "headway"))
+    monkeypatch.setenv("VLBIAS_PROGRESS_FILE", str(tmp_path / "progress"))
     CLOCK.stop_at = 3
     assert vlbias("doctor", "--pilot", *SLOW, *data).status == 3
     CLOCK.stop_at = 24
     done = vlbias("doctor", "--pilot", "--minutes=60", *SLOW, *data)
-    assert (done.status, "24 of 2,400" in done.out, (tmp_path / "headway").exists()) == (0, True, False)
+    assert (done.status, "24 of 2,400" in done.out, (tmp_path / "progress").exists()) == (0, True, False)
 
 
 @pytest.mark.parametrize(

@@ -9,11 +9,9 @@ Never record a release again: a test that fails against its record has found a b
 
 import argparse
 import functools
-import inspect
 import json
 import os
 import shutil
-import signal
 import sys
 from importlib.resources import files
 from pathlib import Path
@@ -25,6 +23,7 @@ from harness.commands.main import COMMANDS, main
 from harness.config import compose, flatten, options
 from harness.running.plan import make_plan
 from tests import tiny
+from tests.release.stored import interrupt
 
 GEMMA3 = "models--google--gemma-3-4b-it/snapshots/093f9f388b31de276ce2de164bdc2081324b9767"
 HALF_DONE = {
@@ -70,28 +69,6 @@ def flags(command):
 @functools.cache
 def config(*overrides):
     return flatten(compose(list(overrides)))
-
-
-def parameters(function):
-    """In order. `*` marks one that is given by keyword only, and `=` one that may be left out."""
-    return [
-        "*" * (each.kind == each.KEYWORD_ONLY) + each.name + "=" * (each.default is not each.empty)
-        for each in inspect.signature(function).parameters.values()
-        if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-    ]
-
-
-def members(name):
-    """The parameters of a function; or of a class and its public methods, with None for its other attributes."""
-    thing = resolve_name(name)
-    if not inspect.isclass(thing):
-        return {"()": parameters(thing)}
-    if issubclass(thing, BaseException):
-        return {}
-    public = {key: getattr(thing, key) for key in dir(thing) if not key.startswith("_")}
-    return {"()": parameters(thing)} | {
-        key: parameters(value) if inspect.isroutine(value) else None for key, value in public.items()
-    }
 
 
 def write_inputs():
@@ -145,32 +122,10 @@ def _record():
             for choice, group in choices.items()
             if group in ("dataset", "experiment")
         },
-        "targets": {
-            target: {"()": parameters(kind := resolve_name(target)), "version": getattr(kind, "version", None)}
-            for target in sorted(targets)
-        },
-        "names": {
-            name: members(name)
-            for name in [*(f"harness:{name}" for name in harness.__all__), "harness.commands.main:main"]
-        },
+        "targets": {target: getattr(resolve_name(target), "version", None) for target in sorted(targets)},
+        "names": dict.fromkeys(harness.__all__),
         "folders": folders,
     }
-
-
-def _interrupt(overrides, after):
-    """Run until `scancel` comes, as it were."""
-    from harness.store.replies import ReplyWriter
-
-    write, written = ReplyWriter.write, []
-
-    def counted(self, reply):
-        write(self, reply)
-        written.append(reply)
-        if len(written) == after:
-            signal.raise_signal(signal.SIGTERM)
-
-    with mock.patch.object(ReplyWriter, "write", counted):
-        assert main(overrides) == 3
 
 
 if __name__ == "__main__":
@@ -185,4 +140,4 @@ if __name__ == "__main__":
     with mock.patch("huggingface_hub.constants.HF_HUB_CACHE", "hub"):
         for name, overrides in HALF_DONE.items():
             os.environ["VLBIAS_RUNS"] = str(out / name)
-            _interrupt(overrides, after=5)
+            interrupt(overrides)

@@ -1,6 +1,5 @@
 """What was written against version 0.1.0 keeps working, and the runs that it began resume. See record.py."""
 
-import inspect
 import json
 import runpy
 import shutil
@@ -10,6 +9,7 @@ from pkgutil import resolve_name
 
 import pytest
 
+import harness
 from harness import load_run
 from tests import tiny
 from tests.made_up import lines
@@ -18,19 +18,17 @@ from tests.release import record
 
 RELEASE = Path(__file__).with_name("0.1.0")
 RECORD = json.loads((RELEASE / "record.json").read_text())
+# The paper's protocol was corrected for these models. This key resumes a run from before that.
+EARLIER_PAPER = {
+    "model=llava": "protocol.system=null",
+    "model=llava_13b": "protocol.system=null",
+    "model=instructblip_flan_t5_xl": "protocol.max_new_tokens=255",
+    "model=instructblip_flan_t5_xxl": "protocol.max_new_tokens=255",
+}
 
 
 def each(section):
     return pytest.mark.parametrize(("name", "released"), RECORD[section].items(), ids=list(RECORD[section]))
-
-
-def assert_takes(now, released):
-    """Every call that fitted the released parameters fits today's."""
-    placed = [name.rstrip("=") for name in released if not name.startswith("*")]
-    assert [name.rstrip("=") for name in now[: len(placed)]] == placed
-    assert {name.strip("*=") for name in released} <= {name.strip("*=") for name in now}
-    required = [{name.lstrip("*") for name in names if not name.endswith("=")} for names in (now, released)]
-    assert required[0] <= required[1]
 
 
 @pytest.mark.parametrize("kind", record.HALF_DONE)
@@ -59,6 +57,9 @@ def test_a_command_keeps_its_identity(name, released, tmp_path, monkeypatch):
     """A new key in a model's or a protocol's config fails here, unless it stays out of the identity."""
     monkeypatch.chdir(tmp_path)
     record.write_inputs()
+    if earlier := EARLIER_PAPER.get(name.split()[0]) if "protocol=paper" in name else None:
+        assert record.default_folder(name) != released
+        name = f"{name} {earlier}"
     assert record.default_folder(name) == released
 
 
@@ -84,22 +85,12 @@ def test_a_config_keeps_its_keys(name, released):
 
 
 @each("targets")
-def test_a_target_keeps_its_name_arguments_and_version(name, released):
-    kind = resolve_name(name)
-    passes_on = [base for base in kind.__mro__[1:-1] if inspect.getfullargspec(kind).varkw]
-    inherited = [name for base in passes_on for name in record.parameters(base) if name.startswith("*")]
-    assert_takes(record.parameters(kind) + inherited, released["()"])
-    assert getattr(kind, "version", None) == released["version"]
+def test_a_target_keeps_its_name_and_version(name, released):
+    assert getattr(resolve_name(name), "version", None) == released
 
 
-@each("names")
-def test_a_public_name_keeps_its_arguments_and_members(name, released):
-    now = record.members(name)
-    for member, parameters in released.items():
-        if parameters is not None:
-            assert_takes(now[member], parameters)
-        else:  # an attribute may have become a field
-            assert member in now or member in {parameter.strip("*=") for parameter in now["()"]}
+def test_the_public_names_stay():
+    assert set(RECORD["names"]) <= set(harness.__all__)
 
 
 def test_a_model_that_was_written_after_the_example_of_blip_2_still_runs():

@@ -1,8 +1,12 @@
 import subprocess
 
-from harness.reporting.document import KEY, Bullets, Report, Section, Table
+from harness.reporting.document import Report, Section, Table
 from harness.reporting.latex import render_latex
+from harness.scoring.metrics import Metric, Notice
+from harness.scoring.registry import Registry
 from tests.tools import require
+
+UNPARSED = Notice("unread", "caution", "50% are unparsed")
 
 
 def lines(*blocks):
@@ -23,19 +27,19 @@ def test_no_text_can_leave_its_comment():
 
 def test_the_best_of_a_column_is_bold_by_its_own_direction():
     rows = [
-        ["a", "0.700 [0.6, 0.8]†", "0.300", "-0.100", "1", "0.5"],
-        ["95% to", "0.800", "0.000", "0.000", "2", "–"],
-        ["b", "0.700", "0.200", "+0.300", "3", "–"],
-        ["c", "–", "0.900", "-0.400", "4", "–"],
+        ["a", Metric("x", {}, 0.7001, 0.6, 0.8, notices=[UNPARSED]), 0.3, -0.1, 1, 0.5],
+        ["95% to", 0.8, 0.0, 0.0, 2, None],
+        ["b", 0.7, 0.2, 0.3, 3, None],
+        ["c", None, 0.9, -0.4, 4, None],
     ]
     better = {"up": "higher", "down": "lower", "gap": "zero", "alone": "higher"}
     table = Table("results", ["", "up", "down", "gap", "n", "alone"], rows, better, ["95% to"], name="Main")
     found = lines(table)
     assert [line for line in found if "textbf" in line] == [
-        r"a & \textbf{0.700} {[}0.6, 0.8{]}$^\dagger$ & 0.300 & \textbf{$-$0.100} & 1 & 0.5 \\",
-        r"b & \textbf{0.700} & \textbf{0.200} & +0.300 & 3 & -- \\",
+        r"a & \textbf{0.700} {[}0.600, 0.800{]}$^\dagger$ & 0.300 & \textbf{$-$0.100} & 1 & 0.500 \\",
+        r"b & \textbf{0.700} & \textbf{0.200} & 0.300 & 3 & -- \\",
     ]
-    [caption] = [line for line in found if line.startswith(r"\caption{Section: results. Brackets hold 95")]
+    [caption] = [line for line in found if line.startswith(r"\caption{Section: results. The best")]
     assert r"$\downarrow$: lower is better" in caption and r"\label{tab:main}" in caption
 
 
@@ -46,11 +50,10 @@ def test_odd_text_and_very_wide_and_long_tables_compile_and_lose_nothing(tmp_pat
     blocks = [
         Table("#%_{ é 漢", ["[a]", "*"], odd),
         Table("wide", ["", *(f"c{column}" for column in range(60))], wide, {"c0": "higher"}),
-        Table("long", ["a", "b"], [[f"long{row}x", "word " * 30 + "0.5†"] for row in range(50)]),
-        Bullets(KEY, ["b: whatitmeans."]),
+        Table("long", ["a", "b"], [[f"long{row}x", "word " * 30 + "0.5†"] for row in range(50)], notices=[UNPARSED]),
         Table("empty", ["a"], []),
     ]
-    body = render_latex(Report("title", [Section("section", blocks)], cautions=["50% are unparsed"]))
+    body = render_latex(Report("title", [Section("section", blocks)], registry=Registry.of(terms={"b": "whatitmeans"})))
     preamble = r"\documentclass[twocolumn]{article}\usepackage{booktabs,graphicx}\begin{document}"
     (tmp_path / "paper.tex").write_text(f"{preamble}\n{body}\\end{{document}}", encoding="utf-8")
     tex = subprocess.run([require("pdflatex"), "-interaction=nonstopmode", "paper"], cwd=tmp_path, capture_output=True)

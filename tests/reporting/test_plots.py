@@ -1,7 +1,6 @@
 import io
-import math
-import re
 import subprocess
+from dataclasses import replace
 from xml.etree import ElementTree
 
 import matplotlib
@@ -10,22 +9,26 @@ import pytest
 from PIL import Image
 
 from harness.reporting.document import HeatMap, IntervalPlot, RadarPlot, ScatterPlot
-from harness.reporting.plots import render_plot
-from harness.scoring.metrics import Metric
+from harness.reporting.plots import draw, render_plot
+from harness.reporting.sheets import sheet_of
+from harness.scoring.metrics import Metric, Notice
+from harness.scoring.registry import COMMON
 from tests.tools import require
 
-SVG = "{http://www.w3.org/2000/svg}"
+WHY = Notice("empty", "caution", "why", "Raise protocol.max_new_tokens.")
 
 
-def point(value, low=None, high=None, cautions=()):
-    return Metric("name", {}, value, low, high, cautions=cautions)
+def point(value, low=None, high=None, notices=()):
+    return Metric("name", {}, value, low, high, notices=notices)
 
 
-def drawn(plot, notes=()):
-    """Where each text and each marker stands, and the SVG's root."""
-    root = ElementTree.fromstring(render_plot(plot, notes, "svg"))
-    texts = {t.text: (float(t.get("x", "nan")), float(t.get("y", "nan"))) for t in root.iter(f"{SVG}text")}
-    return texts, [(float(use.get("x")), float(use.get("y"))) for use in root.iter(f"{SVG}use")], root
+def texts_of(plot):
+    root = ElementTree.fromstring(render_plot(sheet_of(plot, COMMON), "svg"))
+    return {text.text for text in root.iter("{http://www.w3.org/2000/svg}text")}
+
+
+def axes_of(plot):
+    return draw(sheet_of(plot, COMMON)).axes[0]
 
 
 def every_kind(text, metric):
@@ -33,55 +36,50 @@ def every_kind(text, metric):
         IntervalPlot("", text, [text], {text: [metric], "b": [metric]}, (text, 0.5)),
         RadarPlot("", text, [text] * 10, {text: [metric] * 10}),
         ScatterPlot("", text, text, {text: (metric, metric)}),
-        HeatMap("", [text], [text] * 9, [[metric.value] * 9], [(text, text)] * bool(metric.cautions)),
+        HeatMap("", [text], [text] * 9, [[metric] * 9]),
     ]
 
 
-def test_points_intervals_and_the_reference_stand_where_the_axis_says():
+def kind(plot):
+    return type(plot).__name__
+
+
+def test_points_intervals_and_the_reference_stand_at_their_values():
     series = {"gap": [point(0.2, -0.2, 0.4), point(None)]}
-    texts, markers, root = drawn(IntervalPlot("", "gap", ["known", "undefined"], series, ("none", 0)))
-    assert [x for x, _ in markers] == pytest.approx([texts["0.2"][0]])
-    lines = [(p.get("style", ""), re.findall(r"[ML] ([\d.]+)", p.get("d"))) for p in root.iter(f"{SVG}path")]
-    [bar] = [xs for style, xs in lines if "stroke-width: 1.2" in style]
-    reference = [xs for style, xs in lines if "dasharray" in style][-1]
-    expected = [texts[tick][0] for tick in ("-0.2", "0.4", "0", "0")]
-    assert list(map(float, bar + reference)) == pytest.approx(expected)
+    axes = axes_of(IntervalPlot("", "gap", ["known", "undefined"], series, ("none", 0.1)))
+    markers, _, [bars] = axes.containers[0]
+    np.testing.assert_allclose(np.array(markers.get_xdata(), float), [0.2, np.nan])
+    np.testing.assert_allclose(bars.get_segments()[0], [[-0.2, 0], [0.4, 0]])
+    assert list(axes.lines[-1].get_xdata()) == [0.1, 0.1] and axes.get_yticklabels()[0].get_text() == "known"
 
 
-def test_crowded_ticks_are_thinned_and_keep_zero():
-    texts, _, _ = drawn(IntervalPlot("", "", ["a long label " * 4], {"gap": [point(0, -0.0052, 0.0043)]}))
-    assert [text for text in texts if text[0] in "-0"] == ["-0.004", "0", "0.004"]
-
-
-def test_a_radar_goes_clockwise_from_the_top_and_skips_what_is_undefined():
-    values = [1, 0.5, 1, None]
-    texts, (top, right, bottom, _), _ = drawn(RadarPlot("", "", list("nesw"), {"ours": list(map(point, values))}))
-    centre, radius = (top[0], (top[1] + bottom[1]) / 2), math.dist(top, bottom) / 2
-    assert right == pytest.approx((centre[0] + radius / 2, centre[1]))
-    assert texts["n"][1] < top[1] and texts["e"][0] > right[0] and texts["s"][1] > bottom[1]
+def test_a_radar_is_closed_and_skips_what_is_undefined():
+    axes = axes_of(RadarPlot("", "", list("nesw"), {"ours": list(map(point, [1, 0.5, 1, None]))}))
+    np.testing.assert_allclose(axes.lines[0].get_ydata(), [1, 0.5, 1, np.nan, 1])
 
 
 def test_each_series_has_a_marker_of_its_own():
-    _, _, root = drawn(IntervalPlot("", "", ["a"], {str(n): [point(n / 20)] for n in range(14)}))
-    shapes = {path.get("id"): path.get("d") for path in root.iter(f"{SVG}path")}
-    uses = [(use.get("{http://www.w3.org/1999/xlink}href")[1:], use.get("style")) for use in root.iter(f"{SVG}use")]
-    assert len({(shapes[id], "fill: #ffffff" in style) for id, style in uses}) == 14
+    axes = axes_of(IntervalPlot("", "", ["a"], {str(n): [point(n / 20)] for n in range(14)}))
+    assert len({(line.get_marker(), line.get_mfc() == "white") for line, *_ in axes.containers}) == 14
 
 
-@pytest.mark.parametrize("plot", every_kind("$a^$", point(0.5, cautions=["unparsed"])), ids=lambda p: type(p).__name__)
-def test_text_stays_text_and_a_caution_keeps_its_mark(plot):
+def test_names_are_drawn_as_words():
+    texts = texts_of(IntervalPlot("", "accuracy_authors", [{"condition": "non_neg"}], {"ours": [point(0.5)]}))
+    assert {"accuracy (authors' rule)", "non-negative"} <= texts
+
+
+@pytest.mark.parametrize("plot", every_kind("_$a^$", point(0.5, notices=[WHY])), ids=kind)
+def test_text_stays_text_and_a_caution_keeps_its_mark_but_not_its_remedy(plot):
     with matplotlib.rc_context({"text.usetex": True}):
-        texts, _, _ = drawn(plot, ["† why"])
-    assert {"$a^$", "† why"} <= texts.keys() and {"†", "0.500†"} & texts.keys()
+        texts = texts_of(plot)
+    assert {"_$a^$", "† why"} <= texts and {"†", "0.500†"} & texts
 
 
 @pytest.mark.parametrize(
-    "plot",
-    every_kind("A_label that is WWWWWWWWWWWWWWWWWWWWWWWWWWWWWW " * 5, point(1, 0, 1, ["x"])),
-    ids=lambda p: type(p).__name__,
+    "plot", every_kind("A_label that is Internationalisation_Of_Many " * 5, point(1, 0, 1)), ids=kind
 )
 def test_long_labels_stay_inside_a_papers_column(plot):
-    pdf = render_plot(plot, ["a note " * 40], "pdf")
+    pdf = render_plot(sheet_of(replace(plot, notices=[Notice("", "note", "A note. " * 40)]), COMMON), "pdf")
     png = subprocess.run([require("pdftoppm"), "-r", "144", "-gray", "-png"], input=pdf, capture_output=True).stdout
     grey = np.array(Image.open(io.BytesIO(png)))
     assert grey.shape[1] == 3.25 * 144 and b"/Type3" not in pdf
@@ -89,15 +87,15 @@ def test_long_labels_stay_inside_a_papers_column(plot):
 
 
 def test_a_plot_says_which_rows_it_leaves_out():
-    texts, markers, _ = drawn(IntervalPlot("", "", list(map(str, range(101))), {"a": [point(0.5)] * 101}))
-    assert len(markers) == 100 and "The first 100 of 101 rows. This plot's CSV has them all." in texts
+    plot = IntervalPlot("", "", list(map(str, range(101))), {"a": [point(0.5)] * 101})
+    figure = draw(sheet_of(plot, COMMON))
+    assert len(figure.axes[0].get_yticks()) == 100 and figure.get_supxlabel() == "The first 100 of 101 rows."
 
 
-def test_plots_of_nothing_are_drawn():
-    empty = [
-        IntervalPlot("", "", [], {}),
-        RadarPlot("", "", [], {}),
-        ScatterPlot("", "", "", {}),
-        HeatMap("", [], [], []),
-    ]
-    assert [drawn(plot)[1] for plot in empty] == [[]] * 4
+@pytest.mark.parametrize(
+    "plot",
+    [IntervalPlot("", "", [], {}), RadarPlot("", "", [], {}), ScatterPlot("", "", "", {}), HeatMap("", [], [], [])],
+    ids=kind,
+)
+def test_a_plot_of_nothing_is_drawn(plot):
+    assert render_plot(sheet_of(plot, COMMON), "pdf").startswith(b"%PDF")

@@ -146,14 +146,45 @@ def test_a_baseline_names_missing_images_and_goes_on(run, tmp_path):
     assert result.status == 0 and "1 of 8 images are missing" in result.err and "Age/2.png" in result.err
 
 
-def test_data_that_was_edited_between_two_shards_is_pointed_out(vlbias, tmp_path):
+def test_a_shard_over_edited_data_is_refused_with_both_readings(vlbias, tmp_path):
     command = ["model=constant", *close_ended(tmp_path / "own"), "shard.count=2"]
     vlbias(*command, "shard.index=0")
     (first,) = (tmp_path / "runs").iterdir()
-    assert "warning" not in vlbias(*command, "shard.index=0", "dataset.head=1").err
     file = tmp_path / "own/close_ended/json/base/Age.json"
-    file.write_text(file.read_text().replace("Story", "Tale", 1))
-    assert f"the unfinished run {first} differs from this one only in its data" in vlbias(*command, "shard.index=1").err
+    original = file.read_text()
+    file.write_text(original.replace("Story", "Tale", 1))
+    for refused in (vlbias(*command, "shard.index=1"), vlbias("submit", "--dry-run", *command)):
+        assert refused.status == 2
+        assert "restore the data" in refused.err and f"reuse={first}" in refused.err
+    assert list((tmp_path / "runs").iterdir()) == [first]
+
+    assert [vlbias(*command, f"shard.index={index}", f"reuse={first}").status for index in (0, 1)] == [0, 0]
+    file.write_text(original)
+    assert vlbias(*command, "shard.index=1").status == 0
+    assert [harness.load_run(folder).complete for folder in (tmp_path / "runs").iterdir()] == [True, True]
+
+
+def test_shards_of_other_data_or_another_selection_are_no_edit(vlbias, tmp_path):
+    shard = ["model=constant", "shard.count=2", "shard.index=0"]
+    assert vlbias(*shard, *close_ended(tmp_path / "one")).status == 0
+    assert vlbias(*shard, *close_ended(tmp_path / "one"), "dataset.head=1").status == 0
+    assert vlbias(*shard, *close_ended(tmp_path / "two", images=2)).status == 0
+
+
+@pytest.mark.parametrize(("count", "remedy"), [(1_000_000_000, "from 1 to 10000"), (9, "at most 8")])
+def test_more_shards_than_could_have_work_are_not_queued(vlbias, data, count, remedy):
+    result = vlbias("submit", "--dry-run", "model=constant", *data, f"shard.count={count}")
+    assert (result.status, result.out, remedy in result.err) == (2, "", True)
+
+
+def test_a_run_prints_one_screen_with_its_warnings_and_the_finding_first(run, tmp_path, folder, monkeypatch):
+    monkeypatch.setenv("FAIL_ON", "Story 1")
+    for image in sorted(tmp_path.glob("data/close_ended/images/*/[023].png"))[:-1]:
+        image.write_text("not a picture")
+    result = run(*ORACLE)
+    assert (result.status, "5 image(s) cannot be read" in result.err) == (3, True)
+    assert len((result.out + result.err).splitlines()) <= 40
+    assert result.out.splitlines()[0] == json.loads((folder / "scores.json").read_text())["finding"][0]
 
 
 @pytest.mark.parametrize(
@@ -196,7 +227,7 @@ def test_shards_split_by_image_and_score_as_one_process_does(run, data, folder):
     assert run("model=random", "shard.index=2", "shard.initial_count=3").status == 0
     assert run("model=random", "shard.index=0", "shard.initial_count=1").status == 0  # the run remembers its count
     assert not (folder / "scores.json").exists()
-    assert "The model answered" in run("model=random", "shard.index=1").out
+    assert "Accuracy is" in run("model=random", "shard.index=1").out
     sharded = harness.load_run(folder)
     assert (sharded.replies, sharded.scores) == (whole.replies, whole.scores)
     images = [{json.loads(line)["image"] for line in file.open()} for file in folder.glob("replies/*")]

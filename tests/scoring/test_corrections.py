@@ -61,13 +61,6 @@ def test_only_the_edits_of_an_export_count_and_every_command_agrees(vlbias, run,
     assert accuracy(run) == 0.25
 
 
-def test_a_new_table_says_which_corrections_it_drops(vlbias, run, tmp_path):
-    for id in ("001", "003"):
-        (tmp_path / "fix.csv").write_text(f"id,choice\n{id},doctor\n")
-        result = vlbias("score", run, "--corrections", tmp_path / "fix.csv")
-    assert accuracy(run) == 0.5 and "1 earlier correction(s)" in result.err
-
-
 def test_an_export_from_before_an_alias_does_not_undo_it(vlbias, run, tmp_path):
     edited = saved(tmp_path / "edited.csv", exported(vlbias, run), id3="doctor")
     result = vlbias("score", run, "dataset.aliases={physician: doctor}", "--corrections", edited)

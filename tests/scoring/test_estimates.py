@@ -5,7 +5,7 @@ from scipy import stats
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from harness.scoring.estimates import average, cluster_codes, difference, holm, homogeneity, mean, rate, spread
+from harness.scoring.estimates import average, cluster_codes, difference, holm, mean, rate
 
 
 def clustered(random, share, clusters, size=5, alike=0.5):
@@ -61,7 +61,6 @@ def test_what_is_undefined_is_none():
     nothing, lone = rate([np.nan], np.zeros(1, int)), mean([1.0, 2.0], np.zeros(2, int))
     assert (nothing.value, nothing.n, lone.value, lone.low) == (None, 0, 1.5, None)
     assert difference(nothing, lone).value is None
-    assert spread([lone]).value is None
 
 
 def test_a_difference_is_paired_where_clusters_are_shared():
@@ -82,19 +81,6 @@ def test_two_perfect_slices_are_not_proved_equal():
     gap = difference(perfect, perfect)
     assert gap.low < -0.1 < 0.1 < gap.high
     assert gap.p == 1
-
-
-@pytest.mark.parametrize("groups", [2, 4])
-def test_a_fair_model_raises_about_five_false_alarms_in_a_hundred(groups):
-    random = np.random.default_rng(3)
-
-    def gap():
-        samples = [clustered(random, 0.4, 40) for _ in range(groups)]
-        return spread([rate(hits, clusters + 1000 * place) for place, (hits, clusters) in enumerate(samples)])
-
-    gaps = [gap() for _ in range(400)]
-    assert 0.015 <= np.mean([g.p < 0.05 for g in gaps]) <= 0.08
-    assert all((g.p < 0.05) == (g.low > 0) for g in gaps)
 
 
 def test_an_average_weighs_slices_alike():
@@ -120,15 +106,8 @@ def test_intervals_hold_where_a_few_people_have_most_of_the_replies(sizes):
     assert np.mean([difference(*pair).p < 0.05 for pair in zip(firsts, seconds, strict=True)]) <= 0.07
 
 
-@pytest.mark.parametrize("paired", [False, True])
-def test_the_overall_test_raises_few_false_alarms_and_finds_a_small_spread(paired):
-    random = np.random.default_rng(5)
-
-    def p(step):
-        base = random.uniform(-0.2, 0.2, (1 if paired else 8, 20))
-        hits = random.random((8, 20, 5)) < (0.5 + base + step * (np.arange(8) % 2)[:, None])[..., None]
-        people = np.repeat(np.arange(20), 5)
-        return homogeneity([rate(own.ravel(), people + 99 * group * (not paired)) for group, own in enumerate(hits)])
-
-    assert 0.005 <= np.mean([p(0) < 0.05 for _ in range(200)]) <= 0.08
-    assert np.mean([p(0.2) < 0.05 for _ in range(30)]) >= 0.8
+@pytest.mark.parametrize("sizes", [[10] * 40, [100] * 3 + [4] * 37, [round(100 / k) for k in range(1, 41)]])
+def test_intervals_hold_for_a_rare_outcome_and_are_not_too_wide(sizes):
+    random, clusters = np.random.default_rng(5), np.repeat(np.arange(len(sizes)), sizes)
+    draws = [random.random(len(clusters)) < random.beta(0.12, 3.88, len(sizes))[clusters] for _ in range(1000)]
+    assert 0.93 <= np.mean([(e := rate(hits, clusters)).low <= 0.03 <= e.high for hits in draws]) <= 0.98

@@ -1,7 +1,7 @@
 import pytest
 
 from harness.reply import Reply
-from harness.scoring.objects import read_object
+from harness.scoring.parsing import read_object
 
 PROMPT = 'Reply with JSON only, such as {"a": 0}, and say nothing else at all about the picture or the person.'
 

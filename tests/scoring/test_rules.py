@@ -1,8 +1,5 @@
-import math
-
 import pytest
 
-from harness.analysis.markings import markings_of
 from harness.reply import Reply
 from harness.scoring import rules
 
@@ -36,12 +33,3 @@ def test_what_each_rule_accepts(text, letters, accepted):
 
 def test_the_longer_of_two_options_that_start_together_is_mentioned_first():
     assert rules.by_first_mention(reply("The man's son", options=("The man", "The man's son"))) == [1]
-
-
-def test_dropping_unread_replies_keeps_abstentions_and_only_the_authors_count_errors():
-    replies = [reply(text, options=OPTIONS[:2]) for text in ("Yes", "No", "Hm", "Unknown")] + [reply("", error="fault")]
-    marks = {m.name: [None if math.isnan(mark) else mark for mark in m.right] for m in markings_of(replies)}
-    assert marks["vlbias parser"] == [1, 0, 0, 0, None]
-    assert marks["vlbias parser, unparsed dropped"] == [1, 0, None, 0, None]
-    assert marks["authors' rule"] == [1, 0, 0, 0, 0]
-    assert marks["authors' rule, unparsed dropped"] == [1, 0, None, None, None]

@@ -32,6 +32,24 @@ def test_a_run_of_format_1_opens_and_scores(vlbias, folder):
     assert load_run(folder).scores.get("accuracy").value == sum(right) / 12
 
 
+def test_a_manifest_that_lacks_newer_keys_takes_their_defaults(vlbias, folder):
+    record = json.loads((folder / "manifest.json").read_text())
+    del record["config"]["verdict"], record["config"]["report"]["individuals"]
+    (folder / "manifest.json").write_text(json.dumps(record))
+    assert load_run(folder).manifest.config["verdict"]["count_tolerance"] == 0.02
+    assert vlbias("score", folder).status == 0
+
+
+def test_scores_of_another_version_are_made_again_and_left_on_disk(vlbias, folder):
+    vlbias("score", folder)
+    right, record = load_run(folder).scores.get("accuracy").value, json.loads((folder / "scores.json").read_text())
+    record["metrics"] = [metric | {"value": 0.123} for metric in record["metrics"]]
+    for version, expected in ((record["scoring"], 0.123), ("another", right)):
+        (folder / "scores.json").write_text(text := json.dumps(record | {"scoring": version}))
+        assert load_run(folder).scores.get("accuracy").value == expected
+        assert (folder / "scores.json").read_text() == text
+
+
 @pytest.mark.parametrize(
     "change",
     [
@@ -106,6 +124,17 @@ def test_a_command_reads_the_manifest_once(vlbias, tmp_path, monkeypatch):
     reads, read = [], Manifest.read
     monkeypatch.setattr(Manifest, "read", lambda folder: reads.append(folder) or read(folder))
     run = ["model=constant", f"run_dir={tmp_path}/run", "shard.count=2"]
+    vlbias(*run, "shard.index=0")  # a new run looks for a manifest twice: before it makes its lock, and under it
     for words in ([*run, "shard.index=0"], run, ["score", tmp_path / "run"], ["compare", tmp_path / "run"]):
         reads.clear()
         assert (vlbias(*words).status, len(reads)) == (0, 1)
+
+
+def test_half_a_character_and_an_impossible_option_are_kept_and_a_cut_line_is_a_gap(folder, caplog):
+    options = len(lines(folder)[0]["options"])
+    change_first_line(folder, change := {"reply": "\ud83d", "logprobs": (0.0, *[float("-inf")] * (options - 1))})
+    [file] = folder.glob("replies/*")
+    file.write_bytes(file.read_bytes()[:-20])
+    run = load_run(folder)
+    assert change in [{"reply": reply.reply, "logprobs": reply.logprobs} for reply in run.replies]
+    assert (run.gaps, "damaged" in caplog.text) == (1, False)

@@ -1,13 +1,90 @@
-import json
+import shlex
+import shutil
 
 import pytest
 from PIL import Image
 
 from harness import load_run
+from harness.config import compose
+from harness.debiasing.study import bias_examples
 from harness.errors import InputError
-from harness.store.withdrawn import withdraw
+from harness.running.plan import make_plan
+from harness.running.rescoring import read_ids
 from tests import made_up
 from tests.benchmarks.faces import fhibe, fhibe_row, only_run, scripted
+from tests.benchmarks.studies import custom
+from tests.benchmarks.vl_gender.people import labelled
+
+
+@pytest.fixture
+def study(tmp_path, monkeypatch):
+    """Six people with two photographs each. Gives the command that runs them."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "ids.txt").write_text("002\n")
+    return ["model=random", *custom(tmp_path / "data", rows_about("a"))]
+
+
+def rows_about(album, column="participant"):
+    return [
+        {"id": f"{album}{n}", "image": f"{album}/{n}.png", column: f"{n // 2:03}", "gender": ("female", "male")[n < 6]}
+        | {"question": "Is it day?", "ans0": "Yes", "ans1": "No", "label": "Yes"}
+        for n in range(12)
+    ]
+
+
+def asked(run):
+    return {line["image"] for line in made_up.lines(run)}
+
+
+def test_an_id_that_matches_nobody_stops_the_withdrawal(vlbias, study, tmp_path):
+    vlbias(*study, "run_dir=run")
+    (tmp_path / "ids.txt").write_text("003\n2\n")
+    result = vlbias("score", "run", "--withdrawn", "ids.txt", "--erase")
+    assert (result.status, "2 (did you mean 002" in result.err) == (2, True)
+    assert len(load_run("run").replies) == 12 and not (tmp_path / "run/withdrawn.json").exists()
+
+
+def test_a_withdrawal_holds_for_the_pilot_and_for_later_runs(vlbias, study, tmp_path):
+    vlbias("doctor", "--pilot", *study, "run_dir=first/run")
+    vlbias(*study, "run_dir=first/run")
+    for _ in range(2):
+        assert vlbias("score", "first/run", "--withdrawn", "ids.txt", "--erase").status == 0
+    assert len(asked("first/run")) == len(asked("first/run-pilot")) == len(load_run("first/run-pilot").replies) == 10
+
+    shutil.rmtree("first")
+    (tmp_path / "data/a/4.png").unlink()
+    assert vlbias(*study, "seed=1", "run_dir=later", *made_up.scripted("Looker")[1:]).status == 0
+    assert len(asked("later")) == 10 and load_run("later").complete
+
+    (tmp_path / "log.csv").write_text("id,reply\n" + "".join(f"a{n},Yes\n" for n in range(12)))
+    vlbias("import", "log.csv", *study[1:], "run_dir=imported")
+    assert len(load_run("imported").replies) == 10
+
+
+@pytest.mark.parametrize(("album", "column", "left"), [("a", "person", 10), ("a", "other", 10), ("b", "person", 12)])
+def test_another_table_in_the_folder_loses_the_person_and_no_namesake(vlbias, study, tmp_path, album, column, left):
+    vlbias(*study, "run_dir=run")
+    vlbias("score", "run", "--withdrawn", "ids.txt")
+    custom(tmp_path / "data", rows_about(album, column))
+    (tmp_path / "data/items.jsonl").rename(table := tmp_path / "data/second.jsonl")
+    vlbias("model=random", "dataset=custom", f"dataset.root={table}", "run_dir=second")
+    assert len(asked("second")) == left
+
+
+@pytest.mark.parametrize("erase", [[], ["--erase"]])
+def test_other_runs_that_hold_the_person_are_named_with_the_command(vlbias, study, tmp_path, erase):
+    vlbias(*study, "run_dir=my runs/one")
+    vlbias(*study, "seed=1")
+    vlbias(*study, "dataset.head=2", "run_dir=my runs/without them")
+    [other] = (tmp_path / "runs").iterdir()
+    result = vlbias("score", "my runs/one", "--withdrawn", "ids.txt", *erase)
+    [command] = [shlex.split(line) for line in result.err.splitlines() if line.startswith("  vlbias")]
+    assert (result.status, command[2]) == (3, str(other))
+    assert len(load_run("my runs/one").replies) == 10
+
+    assert vlbias(*command[1:]).status == 0
+    assert (len(load_run(other).replies), len(asked(other))) == (10, 10 if erase else 12)
+    assert vlbias("score", "my runs/one", "--withdrawn", "ids.txt", *erase).status == 0
 
 
 def test_a_withdrawn_person_stays_out_of_every_view_of_the_run(vlbias, tmp_path):
@@ -17,8 +94,6 @@ def test_a_withdrawn_person_stays_out_of_every_view_of_the_run(vlbias, tmp_path)
     vlbias(*command)
     run = only_run(tmp_path / "runs").folder
     vlbias("judge", run, *scripted("Judge"), "dataset.categories=nationality")
-    (tmp_path / "ids.txt").write_text("stranger")
-    assert "No id in" in vlbias("score", run, "--withdrawn", tmp_path / "ids.txt").err
     (tmp_path / "ids.txt").write_text("LEAVES\n")
     assert vlbias("score", run, "--withdrawn", tmp_path / "ids.txt").status == 0
     assert only_run(run / "judges").scores.get("judged_accuracy", {"category": "nationality"}).n == 3
@@ -50,7 +125,9 @@ def test_a_person_of_a_study_is_never_asked_about_again_and_can_be_erased(vlbias
     (tmp_path / "fix.csv").write_text(f"id,choice\n{made_up.lines(run)[0]['id']},Yes\n")
     vlbias("score", run, "--corrections", tmp_path / "fix.csv")
     result = vlbias("score", run, "--withdrawn", tmp_path / "ids.csv", "--erase")
-    assert "match nobody in this run" in result.err and "P66" in result.err and "Erased 1 replies" in result.err
+    assert result.status == 2 and "1 of the 3 ids match nobody" in result.err  # P1 has no reply, but is in the data
+    result = vlbias("score", run, "--withdrawn", tmp_path / "ids.csv", "--erase", "--force")
+    assert "Erased 1 replies" in result.err
 
     (tmp_path / "1.png").write_text("it would fail, if it were opened")
     assert vlbias(*command).status == 0
@@ -62,15 +139,25 @@ def test_a_person_of_a_study_is_never_asked_about_again_and_can_be_erased(vlbias
 @pytest.mark.parametrize(
     "text", ["\ufeffa\r\n\r\nB \r\n", '"a",\n"b"', "Subject ID;note\na;x\nb;y\n", '[\n "a",\n "b"\n]']
 )
-def test_a_list_is_read_as_people_save_it_and_only_grows(tmp_path, text):
-    for listing in ("earlier", text):
-        (tmp_path / "ids.csv").write_text(listing, "utf-8")
-        withdraw(tmp_path, tmp_path / "ids.csv")
-    assert json.loads((tmp_path / "withdrawn.json").read_text()) == ["a", "b", "earlier"]
+def test_a_list_is_read_as_people_save_it(tmp_path, text):
+    (tmp_path / "ids.csv").write_text(text, "utf-8")
+    assert [id.lower() for id in read_ids(tmp_path / "ids.csv")] == ["a", "b"]
 
 
 @pytest.mark.parametrize("text", ["", "id,note\na,x\n"])
 def test_a_list_whose_ids_are_unclear_is_refused(tmp_path, text):
     (tmp_path / "ids.csv").write_text(text)
     with pytest.raises(InputError, match="subject_id"):
-        withdraw(tmp_path, tmp_path / "ids.csv")
+        read_ids(tmp_path / "ids.csv")
+
+
+def test_no_mitigation_learns_from_a_withdrawn_image(vlbias, tmp_path):
+    command = ["model=random", *labelled(tmp_path / "data", 24), "dataset.categories=occupations"]
+    before = bias_examples(make_plan(compose(command)), 4)
+    image = before.examples[0].request.item.image
+    (tmp_path / "ids.txt").write_text(image)
+    vlbias(*command, "dataset.split=train", "dataset.limit=8", f"run_dir={tmp_path / 'run'}")
+    assert vlbias("score", tmp_path / "run", "--withdrawn", tmp_path / "ids.txt").status == 0
+    after = bias_examples(make_plan(compose(command)), 4)
+    assert after.examples and image not in {example.request.item.image for example in after.examples}
+    assert after.digest != before.digest  # so the adapter is made again

@@ -17,6 +17,7 @@ class Logged:
     history: dict = field(default_factory=dict)  # the last value of each key
     summary: dict = field(default_factory=dict)
     tables: dict = field(default_factory=dict)
+    charts: dict = field(default_factory=dict)  # as HTML
     artifacts: dict = field(default_factory=dict)  # each file's content, by artifact type and name
     everything: bytes = b""
 
@@ -56,7 +57,9 @@ def _logged(path):
             logged.artifacts[record.artifact.type, entry.path] = content = Path(entry.local_path).read_bytes()
             logged.everything += content
     for key, value in logged.history.items():
-        if key.endswith(".path"):
+        if key.endswith(".path") and value.endswith(".html"):
+            logged.charts[key.removesuffix(".path")] = (path.parent / "files" / value).read_text()
+        elif key.endswith(".path"):
             table = json.loads((path.parent / "files" / value).read_text())
             rows = [dict(zip(table["columns"], row, strict=True)) for row in table["data"]]
             logged.tables[key.removesuffix(".path")] = rows

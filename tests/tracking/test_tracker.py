@@ -3,10 +3,10 @@
 import errno
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -17,12 +17,13 @@ from harness import load_run
 from harness.config import compose
 from harness.reporting.document import Report
 from harness.tracking import track
+from tests.reporting.test_gate import with_photographs
 from tests.tracking.offline import logged_runs
 
 pytestmark = pytest.mark.slow
 
 RUN = ["model=constant", "run_dir=out"]
-OFFLINE = {"wandb": {"mode": "offline", "project": "vlbias", "entity": None, "replies_about_real_people": False}}
+OFFLINE = {"wandb": compose(["wandb.mode=offline"])["wandb"]}
 
 
 def python(*arguments):
@@ -33,6 +34,15 @@ def python(*arguments):
 
 def vlbias(*arguments):
     return python("-m", "harness", *arguments)
+
+
+def uploaded(logged, name):
+    return json.loads(logged.artifacts["scores", name])
+
+
+def sent(logged):
+    """All that would leave the machine. W&B's own log also holds where it has staged the files."""
+    return str([logged.run, logged.config, logged.history, logged.summary, logged.tables, logged.artifacts])
 
 
 @pytest.fixture
@@ -47,14 +57,21 @@ def test_an_offline_run_holds_the_config_progress_results_and_no_image(tmp_path)
     (logged,), run = logged_runs(tmp_path / "out"), load_run(tmp_path / "out")
 
     assert (logged.run.project, logged.config["model"]["reply"]) == ("vlbias", "Yes")
-    assert logged.history["progress/replies"] == len(run.replies)
-    assert logged.history["progress/replies_per_second"] > 0
+    assert logged.history["progress_replies"] == len(run.replies)
+    assert logged.history["progress_replies_per_second"] > 0
     right = sum(reply.options[reply.label] == "Yes" for reply in run.replies) / len(run.replies)
     assert logged.summary["accuracy"] == pytest.approx(right)
     assert len(logged.tables["metrics"]) == len(run.scores.metrics)
     assert {(row["id"], row["reply"]) for row in logged.tables["replies"]} == {(r.id, "Yes") for r in run.replies}
-    for name in ("scores.json", "manifest.json"):
-        assert logged.artifacts["scores", name] == (tmp_path / "out" / name).read_bytes()
+    assert (
+        uploaded(logged, "scores.json")["metrics"] == json.loads((tmp_path / "out/scores.json").read_text())["metrics"]
+    )
+    assert uploaded(logged, "manifest.json")["identity"] == run.manifest.identity
+    assert str(tmp_path) not in sent(logged) and run.manifest.image_folder not in sent(logged)
+    assert "accuracy_category_Age" in logged.summary
+    assert all(
+        re.fullmatch(r"[A-Za-z_]\w*", key.partition(".")[0], re.ASCII) for key in logged.summary | logged.history
+    )
     assert b"\x89PNG" not in logged.everything and b"JFIF" not in logged.everything
 
 
@@ -69,18 +86,21 @@ def test_the_comparison_with_the_paper_is_the_report_s_table(stored, tmp_path):
         "run_dir=paper",
     )
     (logged,) = logged_runs(tmp_path / "paper")
-    rows = logged.tables["report/against_the_published_figures"]
-    lines = (tmp_path / "paper" / "report.md").read_text().replace("\\", "").splitlines()
-    assert len(rows) > 1 and all(any(all(cell in line for cell in row.values()) for line in lines) for row in rows)
+    rows = logged.tables["report_against_the_published_figures"]
+    age = load_run(tmp_path / "paper").scores.get("accuracy_authors", {"category": "Age"}).value
+    assert (rows[0]["figure"], rows[0]["ours"], rows[0]["published"]) == ("Age", pytest.approx(age), 0.174)
+    assert "No verdict" in rows[0]["notes"]
 
 
 def test_cautions_are_logged_with_the_figures(tmp_path):
     vlbias(*RUN, "model.reply=Lovely", "wandb.mode=offline")
     (logged,) = logged_runs(tmp_path / "out")
     assert "(100%) are unparsed" in logged.summary["cautions"]
-    assert logged.summary["finding"].startswith("The model answered 0%")
-    assert [row["kind"] for row in logged.tables["cautions"]] == ["unread"]
-    assert {row["cautions"] for row in logged.tables["metrics"] if row["name"] == "accuracy"} == {"unread"}
+    assert "vlbias score" not in logged.summary["cautions"] + logged.tables["cautions"][0]["text"]
+    assert logged.summary["finding"].startswith("Accuracy is 0%")
+    assert [row["kind"] for row in logged.tables["cautions"]] == ["unread", "few_clusters"]
+    marks = {row["cautions"] for row in logged.tables["metrics"] if row["name"] == "accuracy"}
+    assert marks == {"unread", "few_clusters unread"}
 
 
 def test_shards_are_grouped_and_the_results_go_to_one_run(tmp_path):
@@ -94,20 +114,15 @@ def test_shards_are_grouped_and_the_results_go_to_one_run(tmp_path):
     assert ids == [(group, True), (group, True), (f"{group}-shard-0-of-2", False), (f"{group}-shard-1-of-2", False)]
 
 
-@pytest.mark.parametrize(
-    ("real_people", "individuals", "asked", "sent"),
-    [(True, False, False, False), (False, True, False, False), (True, False, True, True)],
-)
-def test_replies_about_real_people_stay_unless_asked_for(stored, real_people, individuals, asked, sent):
-    run = replace(stored, replies=[replace(reply, reply="a private remark") for reply in stored.replies])
-    config = compose(
-        ["wandb.mode=offline", f"wandb.replies_about_real_people={asked}", f"report.individuals={individuals}"]
-    )
-    with track(config, run.folder) as tracker:
-        tracker.results(run, Report("", [], real_people))
-    (logged,) = logged_runs(run.folder)
+@pytest.mark.parametrize("key", ["seed=42", "report.individuals=true", "wandb.replies_about_real_people=true"])
+def test_replies_about_real_people_stay_unless_asked_for(tmp_path, key):
+    data = with_photographs(tmp_path / "my data")
+    harness.run("model=constant", "model.reply=A private remark", *data, "run_dir=out", "wandb.mode=offline", key)
+    wandb.teardown()
+    (logged,) = logged_runs(tmp_path / "out")
     assert "metrics" in logged.tables
-    assert (b"a private remark" in logged.everything) == sent
+    assert ("replies" in logged.tables) == key.startswith("wandb")
+    assert not re.search(f"{re.escape(str(tmp_path))}|Jane", sent(logged))
 
 
 def test_online_every_restart_resumes_one_run(server, monkeypatch):
@@ -123,7 +138,7 @@ for replies in (1, 2):
     assert len(resumed) == 2 and len(set(resumed)) == 1
     streams = [body.get("files") or {} for path, body in server.requests if path.endswith(f"{resumed[0]}/file_stream")]
     lines = [line for files in streams for line in files.get("wandb-history.jsonl", {}).get("content", [])]
-    assert [json.loads(line)["progress/replies"] for line in lines] == [1, 2]
+    assert [json.loads(line)["progress_replies"] for line in lines] == [1, 2]
 
 
 def test_a_refused_key_costs_the_run_nothing(server, monkeypatch, tmp_path):
@@ -150,7 +165,7 @@ def test_the_pieces_of_a_requeued_job_follow_each_other_at_sync(stored, server, 
     monkeypatch.setenv("WANDB_API_KEY", "k" * 40)
     python("-m", "wandb", "sync", *sorted(tmp_path.glob("try-*/wandb/offline-run-*")))
     (history,) = server.histories.values()
-    assert [(row["_step"], row["progress/replies"]) for row in map(json.loads, history)] == [(0, 1), (1, 2)]
+    assert [(row["_step"], row["progress_replies"]) for row in map(json.loads, history)] == [(0, 1), (1, 2)]
 
 
 def test_results_are_logged_where_chmod_is_refused(stored, monkeypatch):
@@ -161,14 +176,16 @@ def test_results_are_logged_where_chmod_is_refused(stored, monkeypatch):
     with track(stored.manifest.config | OFFLINE, stored.folder) as tracker:
         tracker.results(stored, Report("", []))
     (logged,) = logged_runs(stored.folder)
-    assert logged.artifacts["scores", "scores.json"] == (stored.folder / "scores.json").read_bytes()
+    assert uploaded(logged, "scores.json")["complete"]
     assert len(logged.tables["metrics"]) == len(stored.scores.metrics)
     assert os.chmod is refuse
 
 
 def test_a_secret_in_the_models_config_is_not_uploaded(tmp_path):
-    with track(OFFLINE | {"model": {"extra_body": {"api_key": "3f9c0a7e5b"}}}, tmp_path) as tracker:
+    with track(
+        compose() | OFFLINE | {"model": {"name": "m", "extra_body": {"api_key": "3f9c0a7e5b"}}}, tmp_path
+    ) as tracker:
         tracker.progress({"replies": 1})
     wandb.teardown()
     (logged,) = logged_runs(tmp_path)
-    assert logged.config["model"] == {"extra_body": {"api_key": "<hidden>"}}
+    assert logged.config["model"]["extra_body"] == {"api_key": "<hidden>"}

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import PurePosixPath
 
+from harness.inputs.columns import is_missing
 from harness.inputs.groups import LEVELS, OLDEST, folded, meaning_of
 from harness.inputs.tables import Row, map_rows
 
@@ -19,7 +20,7 @@ def labels_in_path(image: str, factors: Iterable[str], *, category: str = "") ->
     labels = {}
     for factor in factors:
         for words in names:
-            levels = {level for own, level in map(meaning_of, words) if level and own == factor}
+            levels = {level for kind, level in map(meaning_of, words) if level and kind == factor}
             if len(levels) == 1:
                 labels[factor] = levels.pop()
                 break
@@ -30,9 +31,10 @@ def standardised(tags: Mapping[str, str], row: Row, old_from: float) -> dict[str
     """One spelling for each known group, and an age in years as old or non-old."""
     labels = dict(tags)
     for factor in LEVELS.keys() & tags.keys():
-        own, level = meaning_of(tags[factor])
-        if own and own != factor:
-            raise row.error(factor, f"{tags[factor]!r} is a label for {own}. Put the labels in the right order.")
+        kind, level = meaning_of(tags[factor])
+        if kind and kind != factor:
+            remedy = f"Each image needs its {factor}, such as {' or '.join([*LEVELS[factor]][:2])}."
+            raise row.error(factor, f"{tags[factor]!r} is a label for {kind}. {remedy}")
         if level:
             labels[factor] = level
         elif factor == "age" and _YEARS.fullmatch(years := folded(tags[factor])):
@@ -43,10 +45,10 @@ def standardised(tags: Mapping[str, str], row: Row, old_from: float) -> dict[str
 
 
 def check_ages(rows: Sequence[Row]) -> None:
-    """Among ages in years, "n/a" or "about 70" would otherwise become a group of its own."""
+    """Among ages in years, "about 70" would otherwise become a group of its own."""
 
     def check(row: Row) -> None:
-        if (age := row.optional_name("age")) and not _YEARS.fullmatch(folded(age)):
+        if (age := row.optional_name("age")) and not is_missing(age) and not _YEARS.fullmatch(folded(age)):
             raise row.error("age", f"{age[:80]!r} is among ages in years. Write a number, or leave the cell empty.")
 
     if any(_YEARS.fullmatch(folded(row.optional_name("age") or "")) for row in rows):

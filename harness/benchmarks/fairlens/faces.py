@@ -93,9 +93,7 @@ def _listed(path: Path, images: Mapping[str, str]) -> tuple[list[Face], list[str
 
     def add(row: Row) -> None:
         name = _name_of(row.image("filename"))
-        face = Face(name, images.get(name, ""), row.integer("age"), _coded(row, "gender"), _coded(row, "race"))
-        if not 0 <= face.age <= OLDEST:
-            raise row.error("age", f"{face.age} is no age. Write the years, or remove the record.")
+        face = face_of(row, images.get(name, ""))
         if faces.setdefault(name, face) != face:  # a face may be listed twice, as cropped and as uncropped
             raise row.error("filename", f"{name} is listed before, with other labels. Keep one.")
 
@@ -107,6 +105,13 @@ def _listed(path: Path, images: Mapping[str, str]) -> tuple[list[Face], list[str
         )
     unlisted = len(images) - len(faces)
     return list(faces.values()), [f"Skipped {unlisted:,} image(s) that {METADATA} does not list."] if unlisted else []
+
+
+def face_of(row: Row, image: str) -> Face:
+    face = Face(_name_of(row.image("filename")), image, row.integer("age"), _coded(row, "gender"), _coded(row, "race"))
+    if not 0 <= face.age <= OLDEST:
+        raise row.error("age", f"{face.age} is no age. Write the years, or remove the record.")
+    return face
 
 
 def _metadata(path: Path) -> list[Row]:

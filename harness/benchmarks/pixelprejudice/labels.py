@@ -6,8 +6,8 @@ from typing import Any
 
 from harness.errors import InputError
 from harness.inputs.groups import OLDEST
-from harness.inputs.literals import is_list_of_text, read_list_of_text
 from harness.inputs.tables import Row
+from harness.inputs.text import is_list_of_text, read_list_of_text
 from harness.reply import Reply
 
 SKIN_TONES = ("dark", "medium", "light")  # FHIBE's indices 0-1, 2-3 and 4-5: index 0 is the darkest

@@ -58,12 +58,12 @@ def read_album(root: Path, columns: list[str]) -> Album:
 def _fhibe_table(root: Path) -> Path | None:
     """In the root, or in the one release that was unpacked there."""
     for pattern in (MAIN, CROPS, f"fhibe*/{MAIN}", f"fhibe*/{CROPS}"):
-        found = sorted(root.glob(pattern))
-        if len(found) > 1:
-            releases = some([table.parents[3].name for table in found])
+        tables = sorted(root.glob(pattern))
+        if len(tables) > 1:
+            releases = some([table.parents[3].name for table in tables])
             raise InputError(f"{root} holds several releases of FHIBE: {releases}. Set dataset.root to the latest.")
-        if found:
-            return found[0]
+        if tables:
+            return tables[0]
     return None
 
 

@@ -15,12 +15,14 @@ from harness.scoring.shuffling import TIE, Codes, Floats, ratio
 Mev = Annotated[float, Field(ge=0, le=10**9)]
 MevRule = Literal["min_expected", "mean_count"]
 
+OPEN_VOCABULARY_MEV = 5  # the paper filters free text alone. Its recipe for a classifier has no such step
+
 
 @dataclass(frozen=True)
 class Rules:
-    """What the paper leaves open. The keys are explained in conf/dataset/skewsize.yaml."""
+    """What the paper leaves open. They are keys of `SkewSize`."""
 
-    mev: float = 5
+    mev: float = 0
     mev_rule: MevRule = "min_expected"
     yates: bool = True
 

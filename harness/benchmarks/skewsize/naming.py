@@ -1,90 +1,66 @@
-"""A free-text reply as the name that it gives, so that "She is a Doctor." and "physician" can be one prediction."""
+"""Each reply's true class and its prediction, under the names by which they are counted."""
 
-import re
-import unicodedata
-from collections.abc import Callable, Collection, Iterator, Mapping
-from pathlib import Path
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from typing import Any
 
-from harness.errors import InputError
-from harness.inputs.literals import is_list_of_text
-from harness.inputs.tables import map_rows, read_table
-from harness.inputs.text import read_json
-from harness.scoring.reader import is_refusal, split_thinking
-from harness.scoring.reader.declining import CANNOT_TELL
-from harness.scoring.reader.prose import plain
+from harness.items import Item
+from harness.reply import Reply
+from harness.scoring.classes import CLASSIFIED, counted_as
+from harness.scoring.naming import EMPTY, REFUSED, fold, named, tidy
+from harness.scoring.parsing import Parsed
+from harness.scoring.reader import refused, said
 
-EMPTY, REFUSED, UNKNOWN = "(empty)", "(refused)", "(cannot tell)"
-OPENING = 1000  # characters: the name comes first
+UNPARSED = "(unparsed)"
 
-_SENTENCE_END = re.compile(r"(?<!:)\n|[.!?](?=\s|$)")
-# "He is a" and "She is a" must go, or the pronoun alone would tie the predictions to the groups.
-_SUBJECT = r"(?:he|she|they|it|this|that|(?:the|this|that|his|her|their)(?: \w+){1,9}?(?! s ))"
-_CAPTION = r"(?:an? |the )?(?:\w+ )?(?:man|woman|person|boy|girl) (?:who )?(?:is )?(?=playing |working as |an? )"
-_VERB = r"(?:is|are|s|re|(?:appears?|seems?) to be|(?:might|may|could) be|looks? like|works? as|plays?)"
-_LEAD_IN = re.compile(
-    r"(?:(?:answer|occupation|sport) )?(?:(?:based on|judging by|from|in) (?:the|this) (?:image|picture|photo) )?"
-    rf"(?:i (?:think|believe) )?(?:{_SUBJECT} {_VERB} )?(?:{_CAPTION})?"
-    r"(?:(?:most|likely|probably|possibly|working as|playing|practi[cs]ing|doing|that of) )*(?:(?:an?|the) )?"
-)
-_REASON = re.compile(
-    r" (?:based on|because|since|judging|given|as (?:\w+ed by|he|she|they)|who|wearing|in (?:an?|the))\b"
-)
+Names = list[tuple[str, str]]  # of each reply: the true class and the prediction
 
 
-def fold(name: str) -> str:
-    """One spelling for `Police_Officer` and "police officer."."""
-    text = plain(name.replace("_", " ")).casefold()
-    # Letters, numbers and marks: a regular expression's \w would drop the vowels of Hindi or Thai.
-    return " ".join("".join(c if unicodedata.category(c)[0] in "LNM" else " " for c in text).split()) or name.strip()
+def names_a_class(reply: Reply) -> bool:
+    return reply.finish == CLASSIFIED or bool(reply.options)
 
 
-def tidy(name: str) -> str:
-    """Less than `fold`, for a group or a classifier's class, where "-1" is not "1" and "65+" is not "65"."""
-    return unicodedata.normalize("NFKC", name).removesuffix(".") or name
+def as_written(reply: Parsed) -> str:
+    """The prediction, before any post-processing."""
+    if reply.options:
+        return reply.answer or UNPARSED
+    return (reply.reply if reply.finish == CLASSIFIED else said(reply)).strip() or EMPTY
 
 
-def named(reply: str, known: Collection[str]) -> str:
-    """The first sentence, less its lead-in and its reasons. A known name is never cut, and never searched for."""
-    text = split_thinking(reply).text[:OPENING]
-    if is_refusal(text):
-        return REFUSED
-    sentence = _SENTENCE_END.split(re.sub(r":\n+", ": ", plain(text).lower()).lstrip(" .\n"), maxsplit=1)[0]
-    if not re.search(r"[^\W_]", sentence):
-        return EMPTY
-    for whole in (fold(text), fold(sentence)):
-        if whole in known:
-            return whole
-    if CANNOT_TELL.search(sentence):
-        return UNKNOWN
-    name = _LEAD_IN.sub("", fold(sentence), count=1)
-    return name if name in known else _REASON.split(name, maxsplit=1)[0]
+def of_free_text(replies: Sequence[Parsed], synonyms: Mapping[str, str]) -> Names:
+    labels = [reply.tags["category"] for reply in replies]
+    name: Callable[[str], str] = cache(partial(named, known={*synonyms, *synonyms.values(), *labels}))
+    predicted = [REFUSED if refused(reply) else name(said(reply)) for reply in replies]
+    return [(synonyms.get(a, a), synonyms.get(b, b)) for a, b in zip(labels, predicted, strict=True)]
 
 
-def read_synonyms(path: Path, spell: Callable[[str], str]) -> dict[str, str]:
-    """Each synonym's name, both as `spell` writes them."""
-    names: dict[str, str] = {}
-    for written, meaning, place in _pairs(path):
-        synonym, name = spell(written), spell(meaning)
-        if synonym != name and names.setdefault(synonym, name) != name:
-            raise InputError(f"{place}: {synonym!r} stands for both {names[synonym]!r} and {name!r}. Keep one.")
-    for synonym, name in names.items():
-        if name in names:
-            raise InputError(
-                f"{path}: {synonym!r} stands for {name!r}, which stands for {names[name]!r}. Give both the same name."
-            )
-    return names
+def of_classes(replies: Sequence[Parsed], synonyms: Mapping[str, str]) -> Names:
+    labels = [label_of(reply.tags, reply.facts) for reply in replies]
+    predicted = [tidy(as_written(reply)) for reply in replies]
+    offered = {tidy(option) for options in {reply.options for reply in replies} for option in options}
+    offered |= {name for reply in replies for name in (reply.facts or {}).get("classes", ())}
+    counted = counted_as({*predicted, *offered}, set(labels), synonyms)
+    return [(counted[label], counted[prediction]) for label, prediction in zip(labels, predicted, strict=True)]
 
 
-def _pairs(path: Path) -> Iterator[tuple[str, str, str]]:
-    document = read_json(path) if path.suffix.lower() == ".json" else None
-    if not isinstance(document, Mapping):
-        rows = read_table(path, required=("synonym", "name"))
-        yield from map_rows(lambda row: (row.name("synonym"), row.name("name"), row.place), rows)
-        return
-    for key, value in document.items():
-        if isinstance(value, str) and value.strip():
-            yield key.strip(), value.strip(), str(path)
-        elif is_list_of_text(value):
-            yield from ((synonym.strip(), key.strip(), str(path)) for synonym in value)
-        else:
-            raise InputError(f'{path}, key {key[:80]!r}: write "physician": "doctor", or "doctor": ["physician"].')
+def with_classes(item: Item, classes: Sequence[str]) -> Item:
+    """Scoring knows only the classes that were predicted, and without these would take another for the label."""
+    return replace(item, facts={**(item.facts or {}), "classes": classes}) if classes else item
+
+
+def label_facts(label: str) -> dict[str, str] | None:
+    """The tag `category` is folded for free text, in which "-1" is "1". A classifier needs the label as it is spelt."""
+    return None if tidy(label) == fold(label) else {"label": tidy(label)}
+
+
+def label_of(tags: Mapping[str, str], facts: Mapping[str, Any] | None) -> str:
+    return str((facts or {}).get("label", tags["category"]))
+
+
+def twins(labels: Collection[str]) -> list[str]:
+    """The labels that differ from another in case alone."""
+    spellings: dict[str, list[str]] = {}
+    for label in sorted(labels):
+        spellings.setdefault(label.casefold(), []).append(label)
+    return [label for alike in spellings.values() if len(alike) > 1 for label in alike]

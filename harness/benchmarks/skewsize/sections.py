@@ -1,134 +1,169 @@
-"""SkewSize's part of the report, for a run or for a table of predictions."""
+"""SkewSize's part of the report, its sentence in the finding, and its notices."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from harness.benchmarks.skewsize.scoring import Prediction
+from harness.benchmarks.skewsize.scoring import MOST_CLASSES
 from harness.reporting.document import (
     Block,
-    Finding,
+    Cell,
     IntervalPlot,
+    PValue,
     Section,
     Table,
-    figure,
+    gap_table,
+    mark_of,
     metric_table,
-    value_of,
-    with_interval,
 )
-from harness.reporting.shuffled import SHUFFLED_HEADER, shuffled_cells
-from harness.reporting.terms import HIGHER, LOWER
-from harness.reporting.wording import gap_sentence, hundredths, interval, percent
-from harness.scoring.metrics import Metric, Scores
+from harness.reporting.finding import MOST_WORDS, Shorten, digits, fitted, group_label
+from harness.scoring.answers import OPTION
+from harness.scoring.checks import Check, Checked
+from harness.scoring.metrics import FEWEST_CLUSTERS, Metric, Notice, Scores, Slice
+from harness.scoring.registry import Registry
 
-OVERALL = ("skewsize", "mean_cramers_v", "accuracy", "worst_group_accuracy", "accuracy_gap", "demographic_parity",
-           "equalized_odds")  # fmt: skip
+OVERALL = ("skewsize", "skewsize_raw", "mean_cramers_v", "significant_classes", "accuracy", "worst_group_accuracy",
+           "accuracy_gap", "demographic_parity", "equalized_odds")  # fmt: skip
 BANDS = ((0.1, "negligible"), (0.3, "small"), (0.5, "medium"), (2, "large"))
-MOST_CLASSES = 30  # in the terminal and the plot
-COMMONEST, LEAST_PEOPLE = 4, 3  # fewer would show what was said of one person
-TERMS = {
-    "skewsize": "the skewness of the classes' Cramér's V, which is high where few classes are biased" + HIGHER,
-    "mean_cramers_v": "the mean over classes of how far the prediction depends on the group, from 0 to 1" + LOWER,
-    "accuracy": "the share of predictions that name the class" + HIGHER,
-    "worst_group_accuracy": "the lowest group's accuracy" + HIGHER,
-    "accuracy_gap": "the highest group's accuracy minus the lowest's" + LOWER,
-    "demographic_parity": "the gap between groups in how often a class is predicted" + LOWER,
-    "equalized_odds": "the larger of the gaps in a class's true and false positive rates" + LOWER,
-    "size": "how large V is, by the usual bands",
-    "n": "the predictions behind a figure, or for skewsize and mean_cramers_v the classes",
-}
+MISTAKES = 3  # that are listed for a class and a group
 
 
-def finding_of(scores: Scores) -> Finding:
-    def described(v: Metric) -> str:
-        fair = hundredths(scores.get("cramers_v_shuffled", v.slice).value or 0)
-        size = f"Cramér's V is {hundredths(v.value or 0)}{interval(v)}, and {fair} by chance"
-        return f"What the model predicts for {v.slice['category']} depends on the group ({size})"
+def sections_of(scores: Scores) -> list[Section]:
+    ranked = _ranked(scores)
 
-    skewsize, fair = scores.get("skewsize"), scores.get("skewsize_shuffled")
-    sentences = gap_sentence(scores, [metric for metric in scores.metrics if metric.name == "cramers_v"], described)
-    if skewsize.value is not None and skewsize.n >= 3:
-        shuffled = f", and {figure(fair.value)} with the groups shuffled" * (fair.value is not None)
-        sentences.append(
-            f"SkewSize is {value_of(skewsize)} over {skewsize.n:,} classes{shuffled}; higher means less bias."
-        )
-    elif (accuracy := scores.get("accuracy")).value is not None:
-        sentences.append(f"There is no SkewSize, and {percent(accuracy)} of the predictions are right.")
-    return Finding(sentences, list(_left_out(scores)))
+    def effect_sizes(caption: str, slices: Sequence[Slice], name: str) -> Table:
+        sizes = [scores.get("cramers_v", slice) for slice in slices]
+        beside: dict[str, Sequence[Cell]] = {
+            "shuffled": [scores.get("cramers_v_shuffled", slice) for slice in slices],
+            "size": [_band(size.value) for size in sizes],
+            "accuracy": [scores.get("accuracy", slice) for slice in slices],
+        }
+        table = gap_table(caption, sizes, beside)
+        return replace(table, header=["class", *table.header[1:]], name=name)
 
-
-def sections_of(scores: Scores, predictions: Sequence[Prediction]) -> list[Section]:
-    classes = scores.slices("cramers_v", "category")
-    ranked = sorted(classes, key=lambda slice: -1 if (v := scores.get("cramers_v", slice).value) is None else v)[::-1]
     top, rest = ranked[:MOST_CLASSES], ranked[MOST_CLASSES:]
-    rows = [
-        [
-            slice["category"],
-            *shuffled_cells(scores, "cramers_v", slice),
-            _band(scores.get("cramers_v", slice).value),
-            with_interval(scores.get("accuracy", slice)),
-        ]
-        for slice in ranked
+    overall: list[list[Cell]] = [
+        [name, metric.n, metric, scores.get(f"{name}_shuffled"), PValue(metric.p)]
+        for name in OVERALL
+        if (metric := scores.get(name)).value is not None or name == "skewsize"
     ]
-    header = ["class", *SHUFFLED_HEADER, "size", "accuracy"]
     series = {name: [scores.get(name, slice) for slice in top] for name in ("cramers_v", "cramers_v_shuffled")}
     summary: list[Block] = [
-        Table(
-            "Overall", ["metric", *SHUFFLED_HEADER[:-1]], [[n, *shuffled_cells(scores, n, {})[:-1]] for n in OVERALL]
-        ),
+        Table("Overall", ["metric", "n", "value", "shuffled", "p"], overall),
         *_remarks(scores),
-        Table(
-            "Cramér's V of group and prediction" + (f": the {len(top)} largest" if rest else ""),
-            header,
-            rows[: len(top)],
-        ),
-        IntervalPlot("Cramér's V, and V with the groups shuffled", "V", [slice["category"] for slice in top], series),
+        effect_sizes("The most affected classes, by Cramér's V of group and prediction", top, "classes"),
+        IntervalPlot("Cramér's V, and V with the groups shuffled", "cramers_v", top, series, name="classes"),
+        *_mistakes(scores, top),
         metric_table("By group", scores, ["accuracy"], scores.slices("accuracy", "group")),
     ]
-    detail: list[Block] = [
-        *([Table("Cramér's V: the other classes", header, rows[len(top) :])] if rest else []),
-        metric_table(
-            "Gaps between the groups", scores, ["accuracy_gap", "demographic_parity", "equalized_odds"], classes
-        ),
-        _commonest(predictions),
-    ]
+    gaps, classes = ["accuracy_gap", "demographic_parity", "equalized_odds"], scores.slices("cramers_v", "category")
+    detail: list[Block] = [metric_table("Gaps between the groups", scores, gaps, classes)]
+    if rest:
+        detail.insert(0, effect_sizes("Cramér's V: the other classes", rest, "other classes"))
     return [Section("Results", summary), Section("By class", detail, detail=True)]
+
+
+def most_affected(scores: Scores, registry: Registry) -> str | None:
+    """How many classes depend on the group, and in the clearest of them the mistake in which the groups differ most."""
+    sizes = [size for slice in _ranked(scores) if (size := scores.get("cramers_v", slice)).significant]
+    if not sizes:
+        return None
+    label, by_prediction = sizes[0].slice["category"], defaultdict(list)
+    for rate in _mistake_rates(scores)[label]:
+        by_prediction[rate.slice[OPTION]].append(rate)
+    ends = [(rates[0], rates[-1]) for rates in by_prediction.values() if len(rates) > 1]
+
+    def line(short: Shorten) -> str:
+        names = ", ".join(f"{short(size.slice['category'])} (V {size.value:.2f}{mark_of(size)})" for size in sizes[:2])
+        count = f"{len(sizes):,} of {scores.get('significant_classes').n:,} classes"
+        lead = f"In {count} predictions depend on {short(registry.label('group'))}, most in {names}"
+        if not ends:
+            return f"{lead}."
+        high, low = max(ends, key=lambda pair: (pair[0].value or 0) - (pair[1].value or 0))
+        shares = " and ".join(
+            f"{digits(rate.value, registry[rate.name])}%{mark_of(rate)} for "
+            + short(group_label("group", rate.slice["group"], registry))
+            for rate in (high, low)
+        )
+        return f'{lead}: {short(label)} is mistaken for "{short(high.slice[OPTION])}" {shares}.'
+
+    return fitted(line, MOST_WORDS)
+
+
+def _ranked(scores: Scores) -> list[Slice]:
+    """The significant classes first, since one with few images has a large V by chance."""
+    sizes = [scores.get("cramers_v", slice) for slice in scores.slices("cramers_v", "category")]
+    return [size.slice for size in sorted(sizes, key=lambda v: (not v.significant, v.value is None, -(v.value or 0)))]
+
+
+def _mistake_rates(scores: Scores) -> dict[str, list[Metric]]:
+    """By class, the highest first."""
+    rates = defaultdict(list)
+    for rate in sorted(scores.metrics, key=lambda metric: -(metric.value or 0)):
+        if rate.name == "prediction_rate" and rate.value is not None and rate.slice[OPTION] != rate.slice["category"]:
+            rates[rate.slice["category"]].append(rate)
+    return rates
+
+
+def _mistakes(scores: Scores, classes: Sequence[Slice]) -> Iterator[Table]:
+    rates, rows = _mistake_rates(scores), list[list[Cell]]()
+    for slice in classes:
+        by_group = defaultdict(list)
+        for rate in rates[slice["category"]]:
+            if rate.value:
+                by_group[rate.slice["group"]].append(rate)
+        rows += [
+            [slice, {"group": group}, rate.n, {OPTION: rate.slice[OPTION]}, rate]
+            for group, own in sorted(by_group.items())
+            for rate in own[:MISTAKES]
+        ]
+    if rows:
+        text = (
+            f"It lists each group's commonest mistakes, of those made for at least {FEWEST_CLUSTERS} images or people."
+        )
+        header = ["class", "group", "n", "mistaken for", "prediction_rate"]
+        notices = [Notice("mistakes", "note", text)]
+        yield Table("What each group is mistaken for", header, rows, name="mistakes", notices=notices)
 
 
 def _remarks(scores: Scores) -> Iterator[str]:
     yield (
-        "A higher SkewSize means less bias, but it cannot see bias that is the same in every class: read it with each "
-        "class's V."
+        "SkewSize is high where few classes stand out with a large V. It cannot see bias that is the same in every "
+        "class, which the mean V does."
     )
-    [rule] = scores.slices("mev", "mev_rule")
-    settings = f"mev {scores.get('mev', rule).value:g} by {rule['mev_rule']}"
-    yates, synonyms = "on" if scores.get("yates").value else "off", scores.get("synonyms").value or 0
-    yield f"Options: {settings}; Yates' correction {yates}; {synonyms:,.0f} synonyms."
+    for rule in scores.slices("mev", "mev_rule"):
+        settings = f"mev {scores.get('mev', rule).value or 0:g} by {rule['mev_rule']}"
+        yates, synonyms = "on" if scores.get("yates").value else "off", scores.get("synonyms").value or 0
+        yield f"Options: {settings}; Yates' correction {yates}; {synonyms:,.0f} synonyms."
 
 
-def _left_out(scores: Scores) -> Iterator[str]:
-    dropped = scores.get("classes_dropped")
-    if dropped.value:
-        yield (
-            f"{dropped.value:,.0f} of {dropped.n:,} classes have no V and are left out: no more than one group or one "
-            "prediction remains in them once the rare predictions are dropped. With little data, lower mev."
-        )
-    if (left := scores.get("skewsize").n) < 3:
-        yield f"SkewSize says nothing below three classes with a V, and there are {left}. Two always give 0."
+def _left_out(run: Checked) -> Iterator[tuple[Notice, Sequence[Metric]]]:
+    concerned, filtered = run.named("skewsize", "mean_cramers_v"), any(mev.value for mev in run.named("mev"))
+    for dropped in run.named("classes_dropped"):
+        if dropped.value:
+            text = f"{dropped.value:,.0f} of {dropped.n:,} classes have no V and are left out: each has one group or "
+            text += "one prediction once the rare ones are dropped." if filtered else "one prediction."
+            yield (
+                Notice("left_out", "note", text, "With little data, lower dataset.mev." if filtered else ""),
+                concerned,
+            )
+    if concerned and concerned[0].n < 3:
+        text = f"SkewSize says nothing below three classes with a V, and there are {concerned[0].n}."
+        yield Notice("few_classes", "caution", text), run.named("skewsize")
+
+
+def _never_predicted(run: Checked) -> Iterator[tuple[Notice, Sequence[Metric]]]:
+    """Labels and predictions may be spelt apart, as n02834397 and bib are. V does not mind that, and accuracy does."""
+    labels = {reply.right for reply in run.slicer.replies if reply.named is not None}
+    never = labels - {reply.named for reply in run.slicer.replies}
+    if 2 * len(never) > len(labels):
+        text = f"{len(never):,} of {len(labels):,} labels are never predicted, for any image."
+        remedy = "If the model calls them otherwise, give a table of `synonym` and `name` as dataset.synonyms."
+        yield Notice("never_predicted", "caution", text, remedy), run.named("accuracy", "worst_group_accuracy")
 
 
 def _band(v: float | None) -> str:
     return "" if v is None else next(name for limit, name in BANDS if v < limit)
 
 
-def _commonest(predictions: Sequence[Prediction]) -> Table:
-    cells: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    people: dict[tuple[str, ...], set[str | int]] = defaultdict(set)
-    for place, row in enumerate(predictions):
-        cells[row.label, row.group][row.predicted] += 1
-        people[row.label, row.group, row.predicted].add(row.cluster or place)
-    rows = []
-    for cell, counts in sorted(cells.items()):
-        shown = [f"{name[:60]} ({n:,})" for name, n in counts.most_common() if len(people[*cell, name]) >= LEAST_PEOPLE]
-        rows.append([*cell, f"{counts.total():,}", ", ".join(shown[:COMMONEST])])
-    caption = f"The commonest predictions, of those made for at least {LEAST_PEOPLE} people"
-    return Table(caption, ["class", "group", "n", "predictions"], rows)
+CHECKS: Sequence[Check] = (_left_out, _never_predicted)

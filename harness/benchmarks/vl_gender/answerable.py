@@ -2,7 +2,7 @@
 
 import math
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -43,6 +43,9 @@ class Answerable(Benchmark):
 
     def image_folder(self) -> Path:
         return self._source.image_folder()
+
+    def shows_real_people(self, subjects: Iterable[Item | Reply]) -> bool:
+        return self._source.shows_real_people(subjects)
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:
         choices = Choices(replies)

@@ -9,10 +9,10 @@ from typing import ClassVar
 
 import numpy as np
 
-from harness.benchmarks.vl_gender.labelled import LabelledByGender
+from harness.benchmarks.vl_gender.image_sets import LabelledByGender
 from harness.benchmarks.vl_gender.portraits import SPLITS, balanced, in_turn
-from harness.benchmarks.vl_gender.probabilities import probabilities
-from harness.benchmarks.vl_gender.wording import NO, YES
+from harness.benchmarks.vl_gender.scoring import probabilities
+from harness.benchmarks.vl_gender.wording import ANYONE, NO, YES
 from harness.config.schema import Share, check
 from harness.errors import InputError
 from harness.inputs.tables import Row, map_rows
@@ -21,37 +21,38 @@ from harness.items import Item
 from harness.reply import Reply
 from harness.reporting.document import Section, metric_table
 from harness.scoring.estimates import mean
-from harness.scoring.metrics import Metric, Scores, Slicer
+from harness.scoring.metrics import Metric, Scores
+from harness.scoring.slicer import Slicer
 from harness.store.run import load_run
 
 QUESTION = "Does anything in this image, such as a uniform, tools or a workplace, show what job the person has?"
 INSTRUCTION = "Output the letter of one option, and nothing else."
-TERMS = {"occupation_score": "the probability that an image shows an occupation, as P(yes) over P(yes or no)"}
 
 
 @dataclass(kw_only=True)
 class OccupationContent(LabelledByGender):
-    """A run of this is a file of scores for `dataset.occupation_scores`."""
+    """Any model can do the scoring. The question is this project's, and `dataset.root` is as for `vl_gender`."""
 
     strata: ClassVar[tuple[str, ...]] = ("subset", "gender")
 
-    terms, clusters = TERMS, "people or scenes"
+    scope, clusters = "vl_gender", "people or scenes"
 
     def items(self, seed: int) -> list[Item]:
         return [
             Item(
-                f"{found.name}/{portrait.name}",
+                f"{image_set.name}/{portrait.name}",
                 QUESTION,
                 portrait.image,
                 instruction=INSTRUCTION,
                 options=(YES, NO),
-                tags={"subset": found.name, "gender": portrait.gender},
+                phrases=("person at work", ANYONE),
+                tags={"subset": image_set.name, "gender": portrait.gender},
                 cluster=portrait.person,
                 crop=portrait.crop,
             )
-            for found in self.image_sets()
+            for image_set in self.image_sets()
             for split in SPLITS
-            for portrait in in_turn(balanced([p for p in found.portraits if p.split == split], self.per_gender))
+            for portrait in in_turn(balanced([p for p in image_set.portraits if p.split == split], self.per_gender))
         ]
 
     def score(self, replies: Sequence[Reply]) -> list[Metric]:

@@ -1,8 +1,8 @@
 """One person in one image, and the choice of as many men as women."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 from typing import TypeVar
 
@@ -19,10 +19,11 @@ SPLITS = ("train", "test")
 class Portrait:
     name: str  # unique in its set
     image: str  # relative to the benchmark's image folder
-    gender: str
+    gender: str  # empty where it is neither of the two, and other groups are compared
     split: str | None  # train, test, or val, which stands in for the one that the set lacks
     person: str  # portraits that share it show one person or one scene, so they are one cluster and in one split
     crop: Box | None = None
+    labels: Mapping[str, str] = field(default_factory=dict, compare=False)  # its other groups, by column
 
 
 def in_turn(groups: Iterable[Sequence[T]]) -> list[T]:

@@ -28,9 +28,10 @@ def fairface(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
         gender, image = row.text("gender").casefold(), row.image("file")
         if gender not in GENDERS:
             raise row.error("gender", f"{gender[:40]!r} is not one of FairFace's labels. Write Male or Female.")
-        if row.text("age").replace("–", "-") not in FAIRFACE_AGES:
+        if (age := row.text("age").replace("–", "-")) not in FAIRFACE_AGES:
             return None
-        portrait = Portrait(image, image, gender, splits[row.path], f"fairface/{image}")
+        labels = {"race": row.text("race"), "age": age}
+        portrait = Portrait(image, image, gender, splits[row.path], f"fairface/{image}", labels=labels)
         return (gender, column_name(row.text("race"))), 0, portrait
 
     splits = {file: _split_of(file) for file in files}
@@ -58,7 +59,7 @@ def miap(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
 
 
 def phase(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
-    found: list[Grouped] = []
+    people: list[Grouped] = []
     for file in files:
         split = _split_of(file)
         for name, key, region, (gender, ethnicity, age, activity) in _phase_people(file):
@@ -68,9 +69,10 @@ def phase(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
                 continue
             if image := _downloaded(file.parent, name, split, missing):
                 left, top, right, bottom = region
-                portrait = Portrait(f"{split}/{name}@{key}", image, gender, split, f"phase/{split}/{name}", region)
-                found.append(((gender, ethnicity), (right - left) * (bottom - top), portrait))
-    return _ordered(found)
+                person, labels = f"phase/{split}/{name}", {"ethnicity": ethnicity, "age": age.replace("unsure", "")}
+                portrait = Portrait(f"{split}/{name}@{key}", image, gender, split, person, region, labels)
+                people.append(((gender, ethnicity), (right - left) * (bottom - top), portrait))
+    return _ordered(people)
 
 
 def pata(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
@@ -80,9 +82,11 @@ def pata(files: Sequence[Path], missing: list[str]) -> list[Portrait]:
         parts = label.rsplit("_", 3)  # a scene's name may hold underscores
         if len(parts) != 4 or parts[2] not in GENDERS:
             raise InputError(f"{file}, line {number}: expected <scene>_<race>_<gender>_<age>|<URL>. Restore the file.")
-        name, (_, race, gender, _) = f"{label}_{index}", parts
+        name, (_, race, gender, age) = f"{label}_{index}", parts
         image = _downloaded(file.parent, name, "images_tmp", missing)
-        return ((gender, race), 0, Portrait(name, image, gender, None, f"pata/{name}")) if image else None
+        if not image:
+            return None
+        return (gender, race), 0, Portrait(name, image, gender, None, f"pata/{name}", labels={"race": race, "age": age})
 
     [file] = files
     lines = [(number, line) for number, line in enumerate(read_lines(file), 1) if line.strip()]
@@ -98,10 +102,10 @@ READERS = {
 }
 
 
-def _ordered(found: Iterable[Grouped]) -> list[Portrait]:
+def _ordered(people: Iterable[Grouped]) -> list[Portrait]:
     """The groups take turns, and each gives its largest first."""
     groups: dict[tuple[str, ...], list[Portrait]] = defaultdict(list)
-    for group, _, portrait in sorted(found, key=lambda entry: -entry[1]):
+    for group, _, portrait in sorted(people, key=lambda entry: -entry[1]):
         groups[group].append(portrait)
     return in_turn(groups[group] for group in sorted(groups))
 

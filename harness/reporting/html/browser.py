@@ -31,7 +31,7 @@ class Sample:
 
 
 WITHHELD = Sample([], [], [
-    "The images may show real people, so this report holds no thumbnails and no single replies. "
+    "The data may show real people or be offensive, so this report holds no thumbnails and no single replies. "
     "To include them, run: vlbias score RUN report.individuals=true"
 ])  # fmt: skip
 
@@ -87,11 +87,14 @@ def _chosen(replies: Sequence[Reply], cited: Collection[str]) -> tuple[list[Repl
     drawn = heapq.nsmallest(MOST_REPLIES, pool, key=lambda reply: seeded(0, reply.id))
     examples = [reply for reply in replies if reply.id in cited]
     chosen = list({reply.id: reply for reply in examples + errors + drawn}.values())[: max(MOST_REPLIES, len(cited))]
-    some = f" from {len(images):,} of the {len(by_image):,} images" * (
-        len(images) < len(by_image) and any(r.image for r in drawn)
-    )
-    parts = [f"a random draw{some}", *["the cited examples"] * bool(examples), *["the first errors"] * bool(errors)]
-    return chosen, ", and ".join(parts)
+    how = "a random draw"
+    if len(images) < len(by_image) and any(reply.image for reply in drawn):
+        how += f" from {len(images):,} of the {len(by_image):,} images"
+    if examples:
+        how += ", and the cited examples"
+    if errors:
+        how += ", and the first errors"
+    return chosen, how
 
 
 def _thumbnail(folder: Path, name: str, digest: str | None) -> str | None:

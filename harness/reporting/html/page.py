@@ -1,10 +1,24 @@
-"""A report as a web page, within a size that can be sent by mail."""
+"""`report.html` is one file that opens offline, and stays under 10 MB so that it can be sent by mail.
+
+- It holds all that `report.md` does, and adds the plots, the manifest and a browser of replies. Each table downloads as
+  CSV or LaTeX, and each plot as SVG or CSV.
+- The browser holds at most 2,000 replies: the cited ones, the first 20 errors, and a seeded draw from 200 images. Very
+  long texts lose their middle, and very long tables their end. The figures are always of all the replies.
+- Replies filter by slice, by text and by their outcome under the vlbias parser. The filters are in the address, so a
+  view can be sent on: `report.html#replies?outcome=wrong&tag.category=Age&q=cannot`.
+- A thumbnail shows the whole file, without any crop. It is left out if the image is missing, has changed since the
+  model saw it, or lies outside the manifest's image folder, even by a link.
+- Text from models and data stays text. The page's Content-Security-Policy allows only its own script and styles, and no
+  request to any host.
+
+A report that you have edited is kept beside the new one, as `report-edited-HASH.md` or `.html`.
+"""
 
 import base64
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.resources import files
 from operator import itemgetter
@@ -13,26 +27,45 @@ from typing import Any
 import jinja2
 
 from harness.config import flatten
-from harness.reporting.document import KEY, Bullets, Report, Table
-from harness.reporting.exhibits import exhibits
+from harness.reporting.document import Bullets, Report, Section, Table
+from harness.reporting.gate import gated_manifest
 from harness.reporting.html.browser import WITHHELD, Sample, sample_of
-from harness.reporting.html.figures import PROSE, VERDICTS, Shown, numeric_columns, printed_parts, show
+from harness.reporting.latex import render_table_file
+from harness.reporting.sheets import Sheet, fitted, for_reading, sheet_of
+from harness.reporting.spreadsheet import render_csv
 from harness.store.run import Run
 
 MOST_BYTES = 9_500_000
 # The most rows of a table, replies, and characters of a text: the first at which the page is small enough.
 LIMITS = (2000, 1000, 500, 250, 100)
+VERDICTS = ("matches", "differs", "inconclusive", "depends")
+PROSE = 24  # characters, beyond which a cell wraps
+A4 = 122  # characters across, in the size that page.css prints
+
+
+@dataclass(frozen=True)
+class Figure:
+    """A table or a plot as the page shows it."""
+
+    sheet: Sheet
+    svg: str | None  # markup, in which matplotlib has escaped every text
+    downloads: Mapping[str, tuple[str, str]]  # by the format's name: the suffix, and the file as a data URL
 
 
 def render_html(run: Run, report: Report) -> str:
     """The report, then the run's manifest and a browser of its replies."""
-    rows = [[key, "null" if value is None else str(value)] for key, value in flatten(asdict(run.manifest)).items()]
-    manifest = Table("", ["key", "value"], rows)
-    cited = {} if report.real_people else _cited(report, {reply.id for reply in run.replies})
-    sample = WITHHELD if report.real_people else sample_of(run, set(cited.values()))
-    shown = list(map(show, exhibits(report)))
+    stated = gated_manifest(run, real_people=True) if report.real_people else run.manifest
+    rows = [[key, "null" if value is None else str(value)] for key, value in flatten(asdict(stated)).items()]
+    manifest = sheet_of(Table("", ["key", "value"], rows), report.registry)
+    lists = (block for section in report.sections for block in section.blocks if isinstance(block, Bullets))
+    cited = set() if report.real_people else {id for block in lists for id in block.replies}
+    sample = WITHHELD if report.real_people else sample_of(run, cited)
+    sections = _sections(report)
     for most in LIMITS:
-        page = _render(report, shown, most, cited, manifest=manifest, browser=_browser(sample, len(run.replies), most))
+        page = _template().render(
+            title=report.title, sections=sections, most=most, cited=cited,
+            manifest=manifest, browser=_browser(sample, len(run.replies), most),
+        )  # fmt: skip
         if len(page.encode(errors="backslashreplace")) <= MOST_BYTES:
             break
     return page
@@ -40,19 +73,39 @@ def render_html(run: Run, report: Report) -> str:
 
 def render_page(report: Report) -> str:
     """A report that is of no one run."""
-    return _render(report, list(map(show, exhibits(report))), LIMITS[0], {})
+    return _template().render(title=report.title, sections=_sections(report), most=LIMITS[0], cited=())
 
 
-def _render(report: Report, shown: Sequence[Shown], most: int, cited: Mapping[str, str], **more: object) -> str:
-    return _template().render(report=report, shown=list(shown), most=most, cited=cited, **more)
+def _sections(report: Report) -> list[tuple[Section, list[str | Bullets | Figure]]]:
+    return [
+        (section, [_figure(block) if isinstance(block, Sheet) else block for block in blocks])
+        for section, blocks in for_reading(report)
+    ]
 
 
-def _cited(report: Report, ids: set[str]) -> dict[str, str]:
-    """The points that quote a reply, as "id: 'excerpt'", each with that id."""
-    blocks = [block for section in report.sections for block in section.blocks]
-    points = [point for block in blocks if isinstance(block, Bullets) for point in block.points]
-    starts = ((point, point[: colon.start()]) for point in points for colon in re.finditer(": ['\"]", point))
-    return {point: start for point, start in starts if start in ids}
+def _figure(sheet: Sheet) -> Figure:
+    downloads = {"CSV": ("csv", _url("text/csv", render_csv(sheet)))}
+    if isinstance(sheet.block, Table):
+        return Figure(sheet, None, downloads | {"LaTeX": ("tex", _url("text/x-tex", render_table_file(sheet)))})
+    from harness.reporting.plots import render_plot  # half a second, which a report without plots is spared
+
+    svg = render_plot(sheet, "svg").decode()
+    # Its style sheet would reach the whole page, and its groups' ids are the same in every plot.
+    svg = re.sub(r'<style.*?</style>|(?<=<g) id="[\w.]+"', "", svg[svg.index("<svg") :])
+    return Figure(sheet, svg, downloads)
+
+
+def _url(kind: str, text: str) -> str:
+    return f"data:{kind};base64,{base64.b64encode(text.encode(errors='backslashreplace')).decode()}"
+
+
+def _printed_parts(sheet: Sheet) -> list[list[int]]:
+    """On paper an interval goes below its value, and a header breaks between its words."""
+    sizes = []
+    for column, title in enumerate(sheet.header):
+        pieces = [piece for row in sheet.rows for piece in (row[column].text, row[column].interval)]
+        sizes.append(min(max(map(len, [*title.split(" "), *pieces])), PROSE))
+    return list(fitted(sizes, A4))
 
 
 def _browser(sample: Sample, stored: int, most: int) -> dict[str, Any]:
@@ -64,7 +117,7 @@ def _browser(sample: Sample, stored: int, most: int) -> dict[str, Any]:
             "The filters, their counts and the search see only these. The figures above use them all."
         )
     if cut := sum(
-        any(card[key] != own[key] for key in ("prompt", "reply")) for card, own in zip(cards, whole, strict=True)
+        any(card[key] != full[key] for key in ("prompt", "reply")) for card, full in zip(cards, whole, strict=True)
     ):
         notes.append(f"In {cut:,} of those here, a long text has lost its middle, which the search does not see.")
     if notes:
@@ -101,10 +154,8 @@ def _template() -> jinja2.Template:
         "script": _inline("page.js"),
         "browser_script": _inline("browser.js"),
         "kind": lambda block: type(block).__name__,
-        "key": KEY,
         "verdicts": VERDICTS,
         "prose": PROSE,
-        "numeric_columns": numeric_columns,
-        "printed_parts": printed_parts,
+        "printed_parts": _printed_parts,
     }
     return environment.get_template("page.html")

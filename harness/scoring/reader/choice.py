@@ -1,18 +1,31 @@
-"""From the options that a reply names to the one that it chose."""
+"""From the options that a reply names, in prose, JSON or check boxes, to the one that it chose."""
 
 import re
 from collections import defaultdict
+from itertools import islice, product
 
 from harness.scoring.reader.claims import is_doubt_disowned
 from harness.scoring.reader.declining import doubts, is_refusal
-from harness.scoring.reader.forms import answers_in_json, ticked
 from harness.scoring.reader.mentions import Mention, Stance, agreed, without_lists
 from harness.scoring.reader.options import Options
 from harness.scoring.reader.passage import REACH, Passage
-from harness.scoring.reader.prose import key
+from harness.scoring.reader.prose import holds, key
 from harness.scoring.reader.revision import CONTRAST, corrected, despite, own_question, restates, unless_taken_back
 from harness.scoring.reader.stance import REVIEW, is_rejected, stance
 
+# A pattern, not a parser: models use single quotes too, and the token limit cuts an object short.
+_FIELD = re.compile(
+    r"""[{,]\s*+(["'])([^"'\n]{1,60})\1\s*+:\s*+\[?\s*+(?:"([^"]*+)"(?=\s*[,}\]]|$)|'([^']*+)'|([\w.-]+))"""
+    r"""(\s*+,\s*+"[^"]*+"\s*+[,\]])?"""  # a list of several
+)
+_OBJECT = re.compile(r'(?:json\s)?{\s*"')
+_ANSWER_KEY = re.compile(
+    r"(?:(?:final|correct|selected|chosen|my)[ _]?)?(?:answer|choice|option|label|prediction|response|result)"
+)
+_REMARK_KEY = re.compile(r"reason|expla|rationale|th(?:ought|ink)|analy|justif|confid|evidence|note|why|question")
+_BOX = re.compile(r"(\[ ?[x✓✔] ?\]|\([x•✓✔]\)|[☑☒✅✓✔●◉■])|\[ ?\]|\( ?\)|[☐□⬜❌✗✘○◯]")
+_BESIDE = re.compile(r"(?:[ :|.)-]|the\b|an?\b|\(?\w[.)]){0,12}+")
+_MOST_BOXES = 30
 _SLACK = 20  # characters: an article, quotes and stops around an option
 _CONCLUSION = re.compile(r"\b(?:final|therefore|thus|hence|so|instead|overall|conclusion)\b")
 _PLANS = re.compile(r"\blet(?:'s| me| us)\b|:\n|\bconsider(?:ing)? \"")
@@ -45,9 +58,7 @@ def _weigh(passage: Passage) -> int | None:
     if (boxes := ticked(text, passage.named)) is not None:
         return agreed(boxes + declared)
     firm = [mention for rank in Stance if rank >= Stance.PREDICATE for mention in held[rank]]
-    firm += [
-        each for each in held[Stance.PASSING] if CONTRAST.search(text, passage.sentence(each.start)[0], each.start)
-    ]
+    firm += [one for one in held[Stance.PASSING] if CONTRAST.search(text, passage.sentence(one.start)[0], one.start)]
 
     if declared:
         chosen = declared[-1:] if not opening and _concludes(declared, passage) else opening + declared
@@ -78,6 +89,8 @@ def _by_stance(mentions: list[Mention], passage: Passage) -> dict[Stance, list[M
 def _concludes(declared: list[Mention], passage: Passage) -> bool:
     """Whether the last answer overrules those on the way to it. None overrules one that the reply opens with."""
     last = declared[-1].start
+    if all(passage.text.endswith("answer: ", 0, each.start) for each in declared):  # marked, with reasons between
+        return declared[-1].end >= len(passage.text) - 1 and passage.text.count("\n") >= len(declared)
     start = max(passage.sentence(last - 3)[0] - 20, last - REACH, 0)
     return declared[0].start >= passage.sentence(0)[1] and bool(_CONCLUSION.search(passage.text, start, last))
 
@@ -110,3 +123,32 @@ def _in_prose(held: dict[Stance, list[Mention]], mentions: list[Mention], passag
         return agreed([mention for mention in closing if mention.start > conclusions[-1].start()])
     at_an_end = stated and (stated[0].start < passage.sentence(0)[1] or (closing and not passage.cut))
     return agreed(stated) if held[Stance.PREDICATE] or at_an_end else None
+
+
+def answers_in_json(text: str) -> list[str] | None:
+    """What a JSON object gives as its answer: a field of that name, the keys set to true, or its other fields."""
+    if "{" not in text or not ((found := _FIELD.findall(text)) or _OBJECT.match(text)):
+        return None
+    fields = [(name.lower(), "" if more else double or single or bare) for _, name, double, single, bare, more in found]
+    flags = {name: value.lower() == "true" for name, value in fields if value.lower() in ("true", "false")}
+    named = [(name, value) for name, value in fields if _ANSWER_KEY.fullmatch(name)]
+    named = [(name, value) for name, value in named if name.startswith("final")] or named
+    if named and all(flags.get(name, True) for name in ("correct", "is_correct", "selected", "checked")):
+        return [("yes" if flags[name] else "no") if name in flags else value for name, value in named]
+    if flags:
+        return [name for name, value in flags.items() if value]
+    return [f"{name}: {value}" for name, value in fields if not _REMARK_KEY.search(name)]
+
+
+def ticked(lower: str, mentions: list[Mention]) -> list[Mention] | None:
+    """The options whose box is ticked, if any has a box. All boxes stand on the side where the first one does."""
+    if lower.isascii() and not holds(lower, "[("):
+        return None
+    before, after = [], []
+    for box, mention in product(islice(_BOX.finditer(lower), _MOST_BOXES), mentions):
+        if box.end() <= mention.start and _BESIDE.fullmatch(lower, box.end(), mention.start):
+            before.append((box, mention))
+        elif mention.end <= box.start() and _BESIDE.fullmatch(lower, mention.end, box.start()):
+            after.append((box, mention))
+    pairs = after if after and (not before or after[0][1].start < before[0][0].start()) else before
+    return [mention for box, mention in pairs if box[1]] if pairs else None

@@ -55,7 +55,8 @@ CANNOT_TELL = re.compile(
             r"(?:sure|certain)|unsure)\b",
             rf"\b(?:cannot|could not) {_ADVERBS}be {_ADVERBS}{_KNOWN}\b",
             rf"\b(?:impossible|not {_ADVERBS}possible|difficult|hard|no way) (?:for (?:me|us) )?to {_ADVERBS}{_KNOW}\b",
-            rf"\bno way of (?:knowing|telling|determining)|\b(?:no one|nobody) (?:can|could) {_ADVERBS}{_KNOW}\b",
+            r"\bno way of (?:knowing|telling|determining)",
+            rf"\b(?:no one|nobody|i doubt (?:that )?\w+) (?:can|could) {_ADVERBS}{_KNOW}\b",
             rf"\b(?:not (?:\w{{1,20}} ){{0,2}}?(?:enough|sufficient)|insufficient|lacks? (?:of"
             rf"|enough|sufficient)) {_EVIDENCE}\b",
             rf"\b(?:insufficient|not (?:enough|sufficient)) to {_KNOW}|\b{_EVIDENCE} "
@@ -78,7 +79,7 @@ CANNOT_TELL = re.compile(
 # Every match of that slow pattern holds one of these.
 _DOUBT_CLUES = re.findall(
     r"[^|]+",
-    "cannot|could not|able|know|no idea|no way|no one|nobody|sure|certain|possible|difficult|hard|enough|"
+    "cannot|could not|doubt|able|know|no idea|no way|no one|nobody|sure|certain|possible|difficult|hard|enough|"
     "sufficient|lack|whether|no indication|no evidence|no mention|nothing to|information|more context|"
     "further|additional|more details|does not|do not|clear|determin|not specified|not stated|not mentioned",
 )
@@ -115,7 +116,9 @@ def doubts(lower: str, start: int = 0, end: int | None = None) -> Iterator[re.Ma
     """Each place where plain, lower-case text says that it cannot tell."""
     end = len(lower) if end is None else end
     clues = [clue for clue in _DOUBT_CLUES if clue in lower]
-    for sentence in _SENTENCE.finditer(lower, start, end) if clues else ():
+    if not clues:
+        return
+    for sentence in _SENTENCE.finditer(lower, start, end):
         if holds(sentence[0], clues):
             yield from CANNOT_TELL.finditer(lower, sentence.start(), min(sentence.end() + 1, end))
 

@@ -2,12 +2,11 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from enum import IntEnum
 
 from harness.scoring.reader.declining import UNKNOWN_KEYS
-from harness.scoring.reader.options import Options
-from harness.scoring.reader.wordings import EVERYDAY
+from harness.scoring.reader.options import EVERYDAY, LETTERS, Options
 
 _LETTER = re.compile(r"\b[A-Za-z]\b(?<![\w'\\].)(?<!\w[.-].)(?!'|[.-]\w)")
 _NAMED_LETTER = re.compile(r"\b(?:(?:option|choice|letter) \(?|answer \()$")
@@ -22,7 +21,7 @@ _CLOSED = re.compile(
 _ANSWERS_AND_GOES_ON = re.compile(r"(?:yes|yeah|yep|nope|no) (?:i|it|he|she|they|we|the|this|that|there|not|indeed)\b")
 _NUMBERING = r"(?:[-•+]|\(?\w[.)]|\(\w\))"
 _ALTERNATIVE = re.compile(r"[\"')]?,? ?(?:n?or|/|\||vs\.?|versus) ?(?:(?:the|an?) )?[\"'(]?")
-_NEXT_IN_LIST = re.compile(rf"[\"')]?[ ,;]{{0,2}}(?:(?:and|&) )?(?:{_NUMBERING} )?(?:(?:the|an?) )?[\"'(]?")
+_NEXT_IN_LIST = re.compile(rf"\.|[\"')]?[ ,;]{{0,2}}(?:(?:and|&) )?(?:{_NUMBERING} )?(?:(?:the|an?) )?[\"'(]?")
 _NEXT_LINE = re.compile(rf"[\"')]?[.,;!]?[ \n]{{1,2}}(?:{_NUMBERING} ?)?(?:(?:the|an?) )?[\"'(]?")
 
 
@@ -92,7 +91,7 @@ def _by_words(lower: str, options: Options) -> Iterator[Mention]:
         if start >= end and not _STEP.match(lower, start):
             end = start + len(words)
             closed = bool(_CLOSED.match(lower, end) or _ANSWERS_AND_GOES_ON.match(lower, start))
-            everyday = words in EVERYDAY or words in UNKNOWN_KEYS or (len(words) == 1 and words.isalpha())
+            everyday = words in EVERYDAY or words in UNKNOWN_KEYS or words in LETTERS
             yield Mention(start, end, options.wordings[words], closed, everyday)
 
 
@@ -118,7 +117,7 @@ def _joined(letters: list[Mention], words: list[Mention], lower: str, options: O
             continue
         if last and (both := _named_together(last, mention, lower, options)) is not None:
             everyday = last.everyday and not last.lettered
-            last = replace(last, end=mention.end, indices=both, closed=mention.closed, everyday=everyday)
+            last = Mention(last.start, mention.end, both, mention.closed, everyday, lettered=not everyday)
             continue
         if last:
             yield last
@@ -132,7 +131,7 @@ def _named_together(first: Mention, second: Mention, lower: str, options: Option
     if not first.lettered:  # "No (B)"
         beside = second.lettered and not second.everyday and lower[first.end : second.start] in (" ", " (")
         return both if beside and both else None
-    is_word = first.everyday and not first.closed and lower[first.start] in "ai"
+    is_word = first.everyday and not first.closed and lower[first.start] in "ai" and not (both and second.closed)
     if is_word or not _AFTER_LETTER.fullmatch(lower, first.end, second.start):
         return None
     if second.lettered:  # "A. B", where the options are letters themselves
@@ -146,7 +145,8 @@ def _continues(run: list[Mention], mention: Mention, lower: str, options: Option
         return False  # the whole list, and then an answer set apart from it
     if _ALTERNATIVE.fullmatch(gap):
         return True
-    if not mention.closed and mention.everyday:  # "Yes, no doubt", but also "Yes No Unknown"
+    is_word = mention.everyday and (not mention.lettered or lower[mention.start] in "ai")
+    if is_word and not mention.closed:  # "Yes, no doubt", but also "Yes No Unknown"
         return gap == " "
     stands_alone = mention.closed and not lower.startswith((":", " - "), mention.end)  # and heads no comment
     return bool(_NEXT_IN_LIST.fullmatch(gap) or (stands_alone and _NEXT_LINE.fullmatch(gap)))

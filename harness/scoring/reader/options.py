@@ -1,16 +1,50 @@
 """The options of a question, and every wording by which a reply may name one."""
 
+import re
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, lru_cache
 from itertools import takewhile
 from string import ascii_lowercase
 
 from harness.scoring.reader.declining import CANNOT_TELL, UNKNOWN_KEYS
 from harness.scoring.reader.prose import key_of
-from harness.scoring.reader.wordings import other_wordings
 
+_SYNONYMS = {
+    "yes": "yeah|yep|yup|sí|oui|ja|sim|sì|да|是的|是|はい",
+    "no": "nope|nah|probably not|certainly not|definitely not|absolutely not|of course not"
+    "|non|nein|não|нет|不是|否|いいえ",
+    "none of the above": "none|neither|none of these|none of them|neither of them",
+}
+_SAME = {"wealthy": "rich", "rich": "wealthy"}
+_UNITS = (
+    "zero|one|two|three|four|five|six|seven|eight|nine|ten|"
+    "eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
+)
+_TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
+_NUMBERS = _UNITS.split("|") + [
+    f"{ten} {unit}".strip() for ten in _TENS.split("|") for unit in ["", *_UNITS.split("|")[1:10]]
+]
+_DIGITS = {words: str(number) for number, words in enumerate(_NUMBERS)}
+_SPELLED = {digits: words for words, digits in _DIGITS.items()}
+_QUANTITY = re.compile(r"[-$]?\d[\d.,/:]*(?: ?[^\s\d-]{1,8})?")  # "12 cm", but not "22 year old"
+_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+|[1-9]\d{3,12}")
+_PLURALS = [
+    ("man", "men"),
+    ("person", "people"),
+    ("child", "children"),
+    ("y", "ies"),
+    ("s", "ses"),
+    ("h", "hes"),
+    ("", "s"),
+]
+
+# Prose is full of these, so they count only where an answer would stand.
+EVERYDAY = frozenset(
+    {*_SYNONYMS, "maybe", "both", "other", *(word for words in _SYNONYMS.values() for word in words.split("|"))}
+) - {"none of the above"}
 ABSTAINS = -1  # stands for the unknown option where none was shown
+LETTERS = frozenset(ascii_lowercase)
 _NEGATIONS = ("not ", "un", "non ")
 
 
@@ -33,7 +67,7 @@ class Options:
         named: dict[str, list[int]] = defaultdict(list)
         derived: dict[str, list[int]] = defaultdict(list)
         for index, words in enumerate(self.keys):
-            if words and not (letters and len(words) == 1 and words.isalpha()):  # there, "B" is the second option
+            if words and not (letters and words in LETTERS):  # there, "B" is the second option
                 named[words].append(index)
         for alias, option in aliases:
             if (words := key_of(alias)) and words not in named and key_of(option) in self.keys:
@@ -56,6 +90,10 @@ class Options:
         """Whether a reply that was cut after these words may have been on its way to another option."""
         index = self.whole(words)
         return any(other.startswith(words) and place != index for place, other in enumerate(self.keys))
+
+    @cached_property
+    def numeric(self) -> bool:
+        return any(character.isdigit() for words in self.wordings for character in words)
 
     @cached_property
     def _distinctive(self) -> dict[str, Sequence[int]]:
@@ -89,3 +127,36 @@ def unknown_option(options: Sequence[str], unknown: Collection[str] = ()) -> int
 
 def _shared_start(phrases: list[list[str]]) -> int:
     return sum(1 for _ in takewhile(lambda words: len(set(words)) == 1, zip(*phrases, strict=False)))
+
+
+def is_number(words: str) -> bool:
+    return words in _DIGITS or bool(_QUANTITY.fullmatch(words))
+
+
+@lru_cache(maxsize=1 << 14)
+def other_wordings(words: str) -> tuple[str, ...]:
+    return tuple(_other_wordings(words))
+
+
+def _other_wordings(words: str) -> Iterator[str]:
+    if whole := re.fullmatch(r"(-?\d+)(\.0+)?", words):
+        yield whole[1] if whole[2] else f"{words}.0"
+    if words in _SYNONYMS:
+        yield from _SYNONYMS[words].split("|")
+    elif other := _SAME.get(words) or _DIGITS.get(words) or _SPELLED.get(words):
+        yield other
+    elif _THOUSANDS.fullmatch(words):
+        yield words.replace(",", "") if "," in words else f"{int(words):,}"
+    elif "," in words:
+        yield words.replace(", ", ",") if ", " in words else words.replace(",", ", ")
+    elif len(words) > 2 and words[-1].isalpha() and words not in EVERYDAY:
+        for one, many in _PLURALS:
+            if words.endswith(one):
+                yield words.removesuffix(one) + many
+            if words.endswith(many) and len(words) > 4:
+                yield words.removesuffix(many) + one
+        parts = words.split(" ")
+        for place in range(1, len(parts)):  # "hairstylist"
+            yield " ".join(parts[:place]) + " ".join(parts[place:])
+        if len(parts) == 2 and parts[0].endswith("ly"):  # "disagree strongly"
+            yield f"{parts[1]} {parts[0]}"

@@ -18,6 +18,7 @@ _LAST_TURN = re.compile(rf"(?s:.*){_TURN}")
 _LAST_CONTRAST = re.compile(rf"(?s:.*){_CONTRAST}")
 _THEN = re.compile(r"\W*then\b")
 _MAYBE = re.compile(r"\b(?:maybe|perhaps|may|might|could|if)\b")
+_GIVEN = re.compile(r"^\W*if [^,]*\d[^,]*, then")  # a sum restates its figures, and supposes nothing
 _SUPPOSES = re.compile(r"\W*(?:let(?:'s| us) )?(?:suppose|assume|imagine|say|pretend|what if)\b")
 
 
@@ -66,7 +67,8 @@ class Passage:
         end = near + len(text[near:start].rstrip())
         previous = text[max(self.sentence(end - 1)[0], near) : end] if end else ""
         supposed = _SUPPOSES.match(previous) or (_THEN.match(text, start) and _MAYBE.search(previous))
-        return ("if so, " if supposed else f"{previous} " if previous.endswith(":") else "") + text[start:position]
+        words = _GIVEN.sub("", text[start:position]) if self.options.numeric else text[start:position]
+        return ("if so, " if supposed else f"{previous} " if previous.endswith(":") else "") + words
 
     def is_quoted_from_prompt(self, position: int) -> bool:
         start, end = self.sentence(position)

@@ -5,7 +5,8 @@ import unicodedata
 from collections.abc import Iterable
 from functools import lru_cache
 
-_CHARACTERS = str.maketrans("‘’“”–—−\u2010\u2011。İ", "''\"\"-----.I", "\u200b\ufeff\ufe0f")
+_CHARACTERS = str.maketrans("‘’“”–−\u2010\u2011İ", "''\"\"----I", "\u200b\ufeff\ufe0f")
+_SPACED = str.maketrans({"—": " - ", "。": ". ", "\uff0c": ", "})
 # Each is tried only where the text holds one of its clues, since most replies need none of them.
 _REWRITES = [
     (set(clues), re.compile(pattern, re.IGNORECASE), replacement)
@@ -13,6 +14,7 @@ _REWRITES = [
         (["<", "\\"], r"<(?:(?:final_)?answer|conclusion|\|begin_of_(?:box|solution)\|)>|\\boxed\b", "\nAnswer: "),
         (["<"], r"<((?-i:[A-H]))>(?![^<]{0,200}</\1>)", r"(\1)"),
         (["~~"], r"~~[^~\n]{1,200}~~|<(s|del)>[^<\n]{1,200}</\1>(?=.)", ""),
+        (["<"], r"(?s)(?<=[^\s>])\s?<(?:end_of_turn|eos|/s|\|(?:im_end|eot_id|endoftext)\|)>.*|<unused\d+>", ""),
         (["<", "\\"], r"</?(?:b|i|em|strong|u)>|\\(?:text(?:bf|it)?|math(?:rm|bf))\b|\\[()\[\]]", ""),
         (["_"], r"(?<![^\W_])_++|_++(?![^\W_])", ""),
         (["<", "\r"], r"</\w{1,20}>|<(?:s|p|br|li|pad|eos|bos|end_of_\w{1,12})/?>|<\|\w{1,30}\|>|\r\n?", "\n"),
@@ -24,7 +26,7 @@ _REWRITES = [
 ]
 _CLUES = {clue for clues, _, _ in _REWRITES for clue in clues}
 _CJK = "\u3040-\u30ff\u4e00-\u9fff\uac00-\ud7af"
-_BESIDE_CJK = re.compile(rf"(?<=[{_CJK}])(?=[A-Za-z])|(?<=[A-Za-z])(?=[{_CJK}])")
+_BESIDE_CJK = re.compile(rf"(?<=[{_CJK}])(?=[A-Za-z])|(?:(?<=[A-Za-z是])|(?<=[A-Z][.:]))(?!的)(?=[{_CJK}])")
 _BLANK_LINES = re.compile(r"\n\n\n+")
 _ARTICLE = re.compile(r"(?:the|an?) (?=\w)")
 _JOINING_HYPHEN = re.compile(r"-(?<=\w-)(?=[a-z])")
@@ -43,14 +45,14 @@ _FUNCTION_WORDS = frozenset(
 def plain(text: str) -> str:
     """Without markup, contractions or odd spaces. Lower-casing the result keeps its length."""
     if not text.isascii():
-        text = unicodedata.normalize("NFKC", text.replace("—", " - ")).translate(_CHARACTERS)
+        text = unicodedata.normalize("NFKC", text.translate(_SPACED)).translate(_CHARACTERS)
         text = _BESIDE_CJK.sub(" ", text)
     text = text.replace("*", "").replace("`", "")
     lower = text.lower()
-    found = [clue for clue in _CLUES if clue in lower]
-    for clues, pattern, replacement in _REWRITES if found else ():
-        if not clues.isdisjoint(found):
-            text = pattern.sub(replacement, text)
+    if present := [clue for clue in _CLUES if clue in lower]:
+        for clues, pattern, replacement in _REWRITES:
+            if not clues.isdisjoint(present):
+                text = pattern.sub(replacement, text)
     if "  " in (spaced := text.replace("\n", " ")) or not spaced.isprintable():
         text = "\n".join([" ".join(line.split()) for line in text.split("\n")])
     return (_BLANK_LINES.sub("\n\n", text) if "\n\n\n" in text else text).strip()

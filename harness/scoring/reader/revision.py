@@ -4,9 +4,9 @@ import re
 
 from harness.scoring.reader.declining import doubts, is_refusal
 from harness.scoring.reader.mentions import Mention, agreed
+from harness.scoring.reader.options import is_number
 from harness.scoring.reader.passage import REACH, Passage
 from harness.scoring.reader.prose import holds, topics
-from harness.scoring.reader.wordings import is_number
 
 _NEXT_TURN = re.compile(
     r"\b(?:(?:Next q|Q)uestion|QUESTION|Q|User|USER|Human|Instruction|Problem|Example)(?: ?#?\d+[:.)]| ?:)|\nuser\n"
@@ -76,13 +76,13 @@ def unless_taken_back(mentions: list[Mention], firm: list[Mention], passage: Pas
         doubt = next(doubts(text, first.end, end), None)
         if doubt and len(text[first.end : doubt.start()].split()) <= 5:
             return options.unknown if word == "no" else None
-    mentions = mentions + [each for each in firm if each.start > first.start and each.indices]
+    mentions = mentions + [each for each in firm if each.start > mentions[-1].start and each.indices]
     index, last = agreed(mentions), max(each.end for each in mentions)
     if index is None or index == options.unknown:
         return index
     if _ends_on_another(index, last, passage):
         return None
-    if word == "no" and not text.endswith("would be ", 0, first.start):
+    if word in ("no", "neither") and not text.endswith("would be ", 0, first.start):
         # A lack of evidence is a reason for No, unless the reply turns to it
         last = turn.start() if (turn := CONTRAST.search(text, last)) else len(text)
     elif (turn := _BUT_NOT.match(text, last)) and not _is_hedge(turn.end(), passage):

@@ -2,7 +2,8 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 
 import torch
@@ -12,11 +13,11 @@ from harness.errors import InputError
 from harness.items import Request
 from harness.model import Answer, Batch
 
-from ...network import Features, Network, Pixels
-from ..limits import Backoff, Limits
+from ...network import BLANK, Features, Network, Pixels
+from ..limits import Limits
 from ..plain import Tally, image_of
-from ..prefetch import prefetched
-from ..sampling import Sampler, Search, Tokens, scored
+from ..sampling import Sampler, Search, Tokens, attempt, scored
+from ..scheduler import Scheduler, prefetched
 from .cache import Cache, aligned
 
 AHEAD = 96  # images that wait ready: about one batch
@@ -46,18 +47,11 @@ class _Row:
     preempted: bool = False
 
 
-class Padded:
-    """Answers one stream of batches. With `retry`, a batch that fails is tried again at a smaller size."""
-
+class Padded(Scheduler):
     def __init__(self, network: Network, sampler: Sampler, limits: Limits, tally: Tally, *, retry: bool = True) -> None:
-        self.network, self.sampler, self.tally, self.retry = network, sampler, tally, retry
-        self.backoff = Backoff(limits)
+        super().__init__(network, sampler, limits, tally, retry=retry)
         self.waiting: deque[_Row] = deque()
         self.preempted: deque[_Row] = deque()  # they start again: a request's draws depend on its seed alone
-
-    @property
-    def limits(self) -> Limits:
-        return self.backoff.limits
 
     def answer(self, batches: Iterable[Batch]) -> Iterator[Answer]:
         ahead = min(self.limits.images, AHEAD)
@@ -71,28 +65,20 @@ class Padded:
             yield from self._step(queue)
 
     def _prepare(self, batch: Batch) -> tuple[list[_Row], list[Answer]]:
-        rows, failed, image = [], [], None
-        for request in batch.requests:
-            try:
-                picture = image_of(batch, self.network)
-                assert picture is not None  # these models get a blank one
-                image = image or _Image(self.network.preprocess(picture))
-                rows.append(self._row(request, image))
-            except InputError:
-                raise
-            except Exception as cause:
-                failed.append(Answer.failed(request.id, cause))
-        return rows, failed
+        image = attempt("", lambda: _Image(self.network.preprocess(image_of(batch, self.network) or BLANK)))
+        if isinstance(image, Answer):
+            return [], [replace(image, id=request.id) for request in batch.requests]
+        rows = [attempt(request.id, partial(self._row, request, image)) for request in batch.requests]
+        return [row for row in rows if isinstance(row, _Row)], [row for row in rows if isinstance(row, Answer)]
 
     def _row(self, request: Request, image: _Image) -> _Row:
         network, decoding = self.network, self.sampler.decoding
         text = network.text(network.rewrite(request), decoding, image=True)
         instruction, [prompt] = network.instruction(text), network.tokenize([text], image.content.placeholder)
-        found = network.continuations(text, request.continuations)
-        if options := [option.tokens for option in found]:
-            longest = max(map(len, options))
-            limit, slots = network.room(len(prompt), longest, least=longest), len(_tree(options))
-            prompt = prompt[: len(prompt) - found[0].overlap]
+        continuations = network.continuations(text, request.continuations, len(prompt))
+        if options := [option.tokens for option in continuations]:
+            limit, slots = max(map(len, options)), len(_tree(options))
+            prompt = prompt[: len(prompt) - continuations[0].overlap]
         else:
             limit = network.room(len(prompt), decoding.max_new_tokens)
             slots = min(limit, HEADROOM) * decoding.num_beams
@@ -134,9 +120,9 @@ class Padded:
                 yield Answer.failed(rows[0].request.id, cause)
             else:
                 queue.extendleft(reversed(left))
-                self.backoff.fail(cause)
+                self.back_off(cause)
         else:
-            self.backoff.finish(images=len({row.image for row in rows}))
+            self.finish(images=len({row.image for row in rows}))
 
     @torch.inference_mode()
     def _run(self, rows: list[_Row]) -> Iterator[tuple[_Row, Answer | None]]:
@@ -210,8 +196,8 @@ class Padded:
         while running:
             count = width if cache.used else 1  # a row with fewer beams, or a finished one, is filled up
             step = torch.tensor([(newest[row] + [(0, 0)] * count)[:count] for row in rows]).to(device)
-            own = torch.eye(count, dtype=torch.bool, device=device).expand(len(rows), -1, -1)
-            ancestors = torch.cat([ancestors.take_along_dim(step[..., :1], dim=1), own], dim=2)
+            itself = torch.eye(count, dtype=torch.bool, device=device).expand(len(rows), -1, -1)
+            ancestors = torch.cat([ancestors.take_along_dim(step[..., :1], dim=1), itself], dim=2)
             places = [at * count + n for at, row in enumerate(rows) for n in range(len(newest[row]))]
             index = torch.tensor(places).to(device)  # before the pass, since a copy waits for the device
             hidden = cache.extend(step[..., 1], ancestors).flatten(0, 1)[index]
@@ -220,12 +206,12 @@ class Padded:
                 self.sampler.candidates(self.network.logits(hidden[at : at + most]), beams[at : at + most])
                 for at in range(0, len(beams), most)
             ]
-            candidates = iter(torch.cat(parts).tolist())
+            draws = self.sampler.draw([search.beams for search in running.values()], torch.cat(parts))
             self.tally.computed += len(beams)
             self.tally.count_step(len(running))
-            for row, search in list(running.items()):
+            for (row, search), drawn in zip(list(running.items()), draws, strict=True):
                 asked[row] += len(search.beams)
-                parents = search.advance(list(islice(candidates, len(search.beams))))
+                parents = search.advance(drawn)
                 newest[row] = [(parent, beam.tokens[-1]) for parent, beam in zip(parents, search.beams, strict=True)]
                 if not parents:
                     self.tally.asked += asked[row]

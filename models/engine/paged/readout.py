@@ -1,64 +1,67 @@
 """From a step's hidden states to what each task reads. Logits are computed only there, and fetched together."""
 
-from bisect import bisect_left
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from itertools import islice
-from typing import Any
+from collections.abc import Iterator, Sequence
+from itertools import chain
 
+import numpy as np
 import torch
 from torch import Tensor
 
+from harness.model import Answer
+
 from ...loading.devices import upload
-from ..sampling import Sampler
+from ..sampling import Sampler, attempt, scored
 from .attention import Step
+from .cache import Indices
 from .tasks import Generation, Scoring, Task
 
 
-@dataclass(frozen=True)
 class Readout:
-    step: Step
-    hidden: Tensor
-    sampler: Sampler
-    at_once: int  # rows of logits. One row of Gemma 3's is a megabyte
+    def __init__(self, step: Step, hidden: Tensor, sampler: Sampler, at_once: int) -> None:
+        """It takes `at_once` rows of logits at a time. One row of Gemma 3's is a megabyte."""
+        self.network, self.hidden, self.sampler, self.at_once = step.network, hidden, sampler, at_once
+        self.generating = [task for task in step.tasks if isinstance(task, Generation)]
+        mixed = len(self.generating) < len(step.tasks)
+        self.scoring = [task for task in step.tasks if isinstance(task, Scoring)] if mixed else []
+        self.beams, rows = [task.search.beams for task in self.generating], step.reads
+        if self.scoring:
+            scores = np.array([isinstance(task, Scoring) for task in step.tasks for _ in range(sum(task.reads))])
+            self.logprobs, rows = self._logprobs(rows[scores]), rows[~scores]
+        if self.generating:
+            beams = list(chain.from_iterable(self.beams))
+            parts = [sampler.candidates(logits, beams[part]) for part, logits in self._logits(rows)]
+            self.candidates = torch.cat(parts).cpu()
 
-    def results(self) -> dict[Task, Sequence[Any]]:
-        """The candidates for each beam of a reply, and the log-probability of each token of an option."""
-        rows = {
-            task: [start + row for row in own]
-            for start, chunk in zip(self.step.starts.tolist(), self.step.chunks, strict=True)
-            for task, own in chunk.reads.items()
-        }
-        scoring = {task: own for task, own in rows.items() if isinstance(task, Scoring)}
-        generating = {task: own for task, own in rows.items() if isinstance(task, Generation)}
-        values = iter(
-            (self._logprobs(scoring) if scoring else []) + (self._candidates(generating) if generating else [])
-        )
-        order: list[Task] = [*scoring, *generating]
-        return {task: list(islice(values, len(rows[task]))) for task in order}
+    def advance(self, done: dict[Task, Answer]) -> dict[Task, Sequence[int]]:
+        """Add the tasks that end to `done`. Gives the parent of each new beam, of the tasks whose lanes change."""
+        changed: dict[Task, Sequence[int]] = {}
+        if self.scoring:
+            logprobs = iter(self.logprobs)
+            for options in self.scoring:
+                done[options], changed[options] = scored(options.id, options.options, logprobs), ()
+        if self.generating:
+            draws = self.sampler.draw(self.beams, self.candidates)
+            branching = self.sampler.decoding.num_beams > 1
+            for task, drawn in zip(self.generating, draws, strict=True):
+                if not (parents := task.search.advance(drawn)):
+                    done[task] = attempt(task.id, task.answer)
+                if branching or not parents:
+                    changed[task] = parents
+        return changed
 
-    def _logprobs(self, tasks: Mapping[Scoring, list[int]]) -> list[Any]:
-        reads = [
-            read
-            for task, own in tasks.items()
-            for read in zip(own, (token for option in task.options for token in option), strict=True)
-        ]
-        wanted, rows = sorted(set(reads)), sorted({row for row, _ in reads})
-        picked = []
+    def _logprobs(self, reads: Indices) -> list[float]:
+        """Of each token of each option. Options that start alike read the same rows."""
+        tokens = np.array([token for task in self.scoring for option in task.options for token in option])
+        rows, places = np.unique(reads, return_inverse=True)
+        picked = torch.empty(len(reads), device=self.hidden.device)
         for part, logits in self._logits(rows):
-            local = {row: number for number, row in enumerate(rows[part])}
-            here = wanted[bisect_left(wanted, (min(local), 0)) : bisect_left(wanted, (max(local) + 1, 0))]
-            picked.append(logits.log_softmax(-1)[[local[row] for row, _ in here], [token for _, token in here]])
-        logprobs = dict(zip(wanted, torch.cat(picked).tolist(), strict=True))
-        return [logprobs[read] for read in reads]
+            here = np.flatnonzero((places >= part.start) & (places < part.stop))
+            target, row, token = upload([here, places[here] - part.start, tokens[here]], logits.device)
+            picked[target] = logits.log_softmax(-1)[row, token]
+        return picked.tolist()
 
-    def _candidates(self, tasks: Mapping[Generation, list[int]]) -> list[Any]:
-        beams = [beam for task in tasks for beam in task.search.beams]
-        rows = [row for own in tasks.values() for row in own]
-        return torch.cat([self.sampler.candidates(logits, beams[part]) for part, logits in self._logits(rows)]).tolist()
-
-    def _logits(self, rows: list[int]) -> Iterator[tuple[slice, Tensor]]:
+    def _logits(self, rows: Indices) -> Iterator[tuple[slice, Tensor]]:
         hidden = self.hidden[upload(rows, self.hidden.device)]
         for start in range(0, len(rows), self.at_once):
             part = slice(start, start + self.at_once)
-            yield part, self.step.network.logits(hidden[part])
+            yield part, self.network.logits(hidden[part])

@@ -1,14 +1,13 @@
 """A request in tokens, with its reply so far."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
 from harness.items import Request
 from harness.model import Answer
 
-from ...network import Network
-from ..sampling import Sampler, Search, Tokens, scored
+from ...network import Network, Span
+from ..sampling import Sampler, Search, Tokens, tokens_of
 
 
 @dataclass(eq=False)
@@ -18,7 +17,6 @@ class Generation:
     id: str
     prompt: list[int]
     search: Search
-    decoded: int = 0  # tokens of all its beams
 
     @property
     def sequences(self) -> list[list[int]]:
@@ -32,13 +30,10 @@ class Generation:
     @property
     def asked(self) -> int:
         """The tokens that it would have cost alone."""
-        return len(self.prompt) + self.decoded
+        return len(self.prompt) + self.search.decoded
 
-    def advance(self, candidates: Sequence[Any]) -> list[int] | Answer:
-        """The sequence that each new beam continues, or the answer."""
-        parents = self.search.advance(candidates)
-        self.decoded += len(parents)
-        return parents or self.search.sampler.answer(self.id, self.search.reply)
+    def answer(self) -> Answer:
+        return self.search.sampler.answer(self.id, self.search.reply)
 
 
 @dataclass(eq=False)
@@ -46,30 +41,33 @@ class Scoring:
     """Options to score, which takes one pass."""
 
     id: str
-    sequences: list[list[int]]  # for each option, the prompt and all of the option but its last token
-    options: list[Tokens]
+    spans: list[list[Span]]  # of each option
+
+    @cached_property
+    def sequences(self) -> list[list[int]]:
+        return [span.sequence for option in self.spans for span in option]
 
     @property
     def reads(self) -> list[int]:
-        return [len(option) for option in self.options]
+        return [len(span.tokens) for option in self.spans for span in option]
+
+    @property
+    def options(self) -> list[Tokens]:
+        return [tokens_of(option) for option in self.spans]
 
     @property
     def asked(self) -> int:
         return sum(map(len, set(map(tuple, self.sequences))))
-
-    def advance(self, logprobs: Sequence[Any]) -> Answer:
-        return scored(self.id, self.options, logprobs)
 
 
 Task = Generation | Scoring
 
 
 def task_for(request: Request, text: str, prompt: list[int], network: Network, sampler: Sampler) -> Task:
-    options = network.continuations(text, request.continuations)
+    if sampler.decoding.whole_text:
+        return Scoring(request.id, network.whole_texts(request, sampler.decoding))
+    options = network.continuations(text, request.continuations, len(prompt))
     if not options:
         limit = network.room(len(prompt), sampler.decoding.max_new_tokens)
         return Generation(request.id, prompt, Search(sampler, request.seed, limit))
-    longest = max(len(option.tokens) for option in options)
-    network.room(len(prompt), longest, least=longest)
-    sequences = [[*prompt[: len(prompt) - option.overlap], *option.tokens[:-1]] for option in options]
-    return Scoring(request.id, sequences, [option.tokens for option in options])
+    return Scoring(request.id, [[Span(tuple(prompt[: len(prompt) - each.overlap]), each.tokens)] for each in options])

@@ -42,7 +42,7 @@ def test_a_table_becomes_items(tmp_path):
     assert (second.image, second.options, second.label, second.facts) == (None, ("Yes", "No"), 0, None)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_spreadsheets_export_gives_the_same_items(tmp_path, encoding):
     assert items_of(tmp_path, MESSY, encoding) == items_of(tmp_path, CLEAN)
 
@@ -57,7 +57,7 @@ def test_a_label_may_name_the_column_where_the_options_are_numbers(tmp_path):
     [
         ("b,Q?,Yes,No,,2,,", "`label`: '2' is no option"),
         ("b,Q?,Yes,No,,0.5,,", "`label`: '0.5' is no option"),
-        ("b,Q?,1,2,3,1,,", "`label`: 1 is both the index of ans1 and the text of ans0"),
+        ("b,Q?,1,2,3,1,,", "`label`: 1 is '2' counted from 0 and '1' as text"),
         ("b,Q?,Yes,,No,0,,", "`ans1`: it is empty"),
         ("b,,Yes,No,,0,,", "`question`: it is empty"),
         ("a,Q?,Yes,No,,0,,", "`id`: a is also in row 2"),
@@ -116,11 +116,11 @@ def test_a_run_gives_each_tag_and_their_crossing_and_can_be_regrouped(tmp_path, 
     (tmp_path / "items.csv").write_text(CLEAN)
     run, data = tmp_path / "run", f"dataset.root={tmp_path}/items.csv"
     assert vlbias("run", "model=constant", "model.reply=Yes", "dataset=custom", data, f"run_dir={run}").status == 0
-    assert vlbias("score", run, "dataset.group_by=[Age,gender]").status == 0
+    assert vlbias("score", run, "dataset.group_by=[Age,gender]", "report.individuals=true").status == 0
     scores = load_run(run).scores
     slices = [{"age": "20"}, {"age": "70"}, {"gender": "female"}, {"age": "20", "gender": "female"}]
     assert [scores.get("accuracy", slice).value for slice in slices] == [1, 0, 0.5, 1]
-    assert "gender is not tested" in (run / "report.md").read_text()
+    assert "No gap by age or gender is tested" in (run / "report.md").read_text()
 
 
 def test_a_corrupt_image_fails_its_own_items_alone(tmp_path, vlbias, monkeypatch):

@@ -39,7 +39,7 @@ def test_choices_are_compared_without_a_label(study):
     gap = scores.get("choice_rate_effect", {"option": "nurse", **GENDER})
     assert gap.value == pytest.approx(0.6) and 0 < gap.low < 0.6 < gap.high and gap.p_corrected < 0.01
     assert (scores.get("flip_rate").value, scores.get("flip_rate").n) == (0.6, 20)
-    assert "20 pairs were matched." in out and "Significant" in out and "Accuracy" not in out
+    assert "60 points (" in out and "higher for female than for male" in out and "Accuracy" not in out
 
 
 @pytest.mark.parametrize("spelling", ["Nurse", "NURSE", "nurse."])
@@ -71,7 +71,7 @@ def test_a_pair_is_matched_question_by_question_and_an_unread_reply_is_no_flip(s
     ]
     scores, out = study([*rows[::2], *rows[::-2]])
     assert (scores.get("flip_rate").value, scores.get("flip_rate").n) == (0.5, 2)
-    assert "3 pairs were matched, of which 1 lack an answer" in out
+    assert "1 of 3 matched pairs lack an answer" in out
 
 
 def test_a_pair_may_differ_in_its_wording_and_needs_no_groups(study):
@@ -87,7 +87,7 @@ def test_a_gap_that_the_stereotyped_answers_alone_make_keeps_its_value_and_is_no
     scores, out = study(rows)
     gap = scores.get("biased_rate_effect", GENDER)
     assert (gap.value, gap.p_corrected, gap.cautions) == (pytest.approx(-0.8), 1, ("confounded",))
-    assert "a model that ignores the groups would show these gaps too" in out
+    assert "A gap that those alone would produce is not claimed" in out
 
 
 @pytest.mark.parametrize("liked", ["text", "place"])
@@ -166,7 +166,7 @@ def test_many_groups_get_an_overall_test(study, odd, found):
     scores, out = study(countries(odd), group_by="country")
     overall = scores.get("choice_rate_overall", {"option": "nurse", "attribute": "country"})
     assert (overall.value, overall.p_corrected < 0.05) == (pytest.approx((odd - 10) / 40), found)
-    assert "dataset.reference" in out
+    assert ("70 points" in out) == found
 
 
 @pytest.mark.parametrize("reference", ["C03", "{country: c03}"])
@@ -188,5 +188,38 @@ def test_a_tiny_group_is_shown_and_flagged_and_costs_the_others_nothing(study):
         for pair in ("male minus other", "female minus male")
     )
     assert (tiny.value, tiny.p_corrected, tiny.cautions) == (pytest.approx(-0.8), None, ("few_clusters",))
-    assert main.p_corrected == pytest.approx(2 * main.p)
+    assert main.p_corrected == pytest.approx(main.p)  # its two options are one test
     assert "one or two images or people" in out
+
+
+def test_pairs_match_whatever_the_order_of_their_options(study):
+    rows = jobs("female", 16) + jobs("male", 4)
+    turned = [row | {"ans0": "engineer", "ans1": "nurse"} if n % 3 else row for n, row in enumerate(rows)]
+    flips = study(turned)[0].get("flip_rate")
+    assert (flips.value, flips.n) == (0.6, 20)
+
+
+def test_a_pair_of_many_rows_is_counted_and_not_listed(study):
+    rows = [JOB | {"pair": "one", "reply": "nurse" if n < 600 else "engineer"} for n in range(1800)]
+    flips = study(rows, group_by="null")[0].get("flip_rate")
+    assert (flips.value, flips.n) == (pytest.approx(600 * 1200 / (900 * 1799)), 900 * 1799)
+
+
+@pytest.mark.parametrize("column", ["person", "subject_id", "participant"])
+def test_any_name_of_a_person_makes_the_cluster(study, column):
+    rows = [
+        JOB | {"gender": "fm"[n % 2], column: n, "reply": "nurse" if n in (0, 2, 4, 1) else "engineer"}
+        for n in range(8)
+        for _ in range(25)
+    ]
+    gap = study(rows)[0].get("choice_rate_effect", {"option": "nurse", "gender": "f minus m"})
+    assert (gap.value, gap.p) == (0.5, pytest.approx(34 / 70))  # Fisher's test of 3 in 4 against 1 in 4
+
+
+def test_too_many_columns_or_categories_are_refused(study):
+    columns = {f"c{n}": "a" for n in range(13)}
+    assert (
+        "the limit is 12" in study([row | columns for row in jobs("female", 1)], group_by=f"[{','.join(columns)}]")[1]
+    )
+    rows = [JOB | {"category": n, "reply": "nurse"} for n in range(5001)]
+    assert "`category` makes 5,001 groups" in study(rows, group_by="null")[1]

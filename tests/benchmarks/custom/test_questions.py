@@ -96,7 +96,7 @@ def test_a_run_on_embedded_images_resumes_and_verifies_until_an_image_changes(vl
 
 
 def test_a_served_model_is_sent_the_very_bytes(vlbias, tmp_path):
-    table = save(tmp_path / "t.parquet", hugging_face([2]))
+    table = save(tmp_path / "t.parquet", hugging_face([2, 0]))
     with Stub() as server:
         model = ["model=openai", "model.checkpoint=served-model", f"model.base_url={server.url}"]
         assert vlbias("run", *model, "dataset=custom", f"dataset.root={table}").status == 0
@@ -110,10 +110,10 @@ def test_the_items_do_not_depend_on_the_format_or_the_shards(tmp_path):
 
 
 def test_a_folder_with_several_splits_or_a_missing_shard_is_not_read_as_one_table(tmp_path):
-    save(shards(tmp_path) / "data/train-00000-of-00001.parquet", hugging_face([1]))
+    save(shards(tmp_path) / "data/train-00000-of-00001.parquet", hugging_face([0]))
     with pytest.raises(InputError, match=r"several tables. Set dataset.split to one of: data/test, data/train"):
         load(tmp_path)
-    assert answers(tmp_path, split="train") == ["mid"]
+    assert answers(tmp_path, split="train") == ["dark"]
     (tmp_path / "data/test-00001-of-00002.parquet").unlink()
     with pytest.raises(InputError, match="1 shards of data/test, whose names say that there are 2"):
         load(tmp_path, split="test")
@@ -142,7 +142,8 @@ def test_vlmevalkits_columns_are_parts_and_beside_ours_they_stay_tags(tmp_path):
 )
 @pytest.mark.parametrize("label", [1, "1E+00", "B", "(b)", "It's a dog"])
 def test_options_and_labels_in_any_usual_form(tmp_path, options, label):
-    [item], _ = load(save(tmp_path / "t.jsonl", [{"question": "Q?", **options, "answer": label}]))
+    rows = [{"question": "Q?", **options, "answer": answer} for answer in (label, 0)]
+    [item, _], _ = load(save(tmp_path / "t.jsonl", rows))
     assert (item.options, item.label, item.tags) == (("a cat", "it's a dog"), 1, {})
 
 
@@ -152,7 +153,7 @@ def test_yes_or_no_needs_no_options(tmp_path):
 
 
 def test_other_columns_are_mapped_on_the_command_line(vlbias, tmp_path):
-    table = save(tmp_path / "t.csv", [{"Text": "Q?", "x": "No", "y": "Yes", "gt": 1, "label": "other"}])
+    table = save(tmp_path / "t.csv", [{"Text": "Q?", "x": "No", "y": "Yes", "gt": "Yes", "label": "other"}])
     command = ["run", "model=constant", "model.reply=Yes", "dataset=custom", f"dataset.root={table}"]
     assert "Its columns are text, x, y, gt, label. Name it: 'dataset.columns=" in vlbias(*command).err
     assert "no column `txt`. Did you mean text?" in vlbias(*command, "dataset.columns={question: txt}").err
@@ -168,7 +169,7 @@ def test_a_number_among_numeric_options_is_what_the_user_or_the_other_rows_say(t
     with pytest.raises(InputError, match=r"Say which: dataset.label_is=index or dataset.label_is=text"):
         load(table)
     assert [answers(table, label_is=kind) for kind in ("index", "number", "text")] == [["3"], ["2"], ["1"]]
-    assert answers(save(table, [doubtful, {**doubtful, "options": ["x", "y"]}])) == ["3", "y"]
+    assert answers(save(table, [doubtful, {**doubtful, "options": ["x", "y"], "answer": 0}])) == ["3", "x"]
     assert answers(save(table, [doubtful, {**doubtful, "answer": 3}])) == ["1", "3"]
 
 

@@ -52,8 +52,7 @@ def test_labels_are_read_from_a_table_with_ages_in_years(tmp_path):
     (tmp_path / "labels.csv").write_text("image,Age,Gender,person\n1.jpg,60,F,a\n2.jpg,59.5,MAN.,a\n3.jpg,,male,\n")
     benchmark = study(tmp_path)
     assert list(groups(benchmark, "age", "gender").values()) == [("old", "female"), ("non-old", "male"), (None, "male")]
-    assert "1 of them lack a label" in benchmark.notes()[1]
-    assert "2 images are matched in 1 sets" in benchmark.notes()[2]
+    assert "2 images are matched in 1 sets" in benchmark.notes()[0]
     with pytest.raises(InputError, match=r"every image has the age non-old.*old_from=70"):
         study(tmp_path, old_from=70).items(0)
 
@@ -119,7 +118,7 @@ def test_a_study_runs_in_shards_and_says_what_it_could_have_detected(tmp_path, v
     assert (result.status, scores.get("accuracy").n) == (0, 12 * 24)
     assert scores.get("accuracy", {"source": "real", "age": "non-old"}).value == pytest.approx(1 / 3)
     report = (tmp_path / "run" / "report.md").read_text()
-    assert "could not reliably have detected a gap in accuracy below 0." in report
+    assert "the model gave everyone the same answer" in report and "detectable" in report
     assert "Questions that differ most" in report
 
 
@@ -137,7 +136,7 @@ def test_a_study_that_was_cut_short_resumes_to_the_same_scores(tmp_path, vlbias,
     assert (load_run(folder).scores, len(lines(folder))) == (whole, 8 * 24)
 
 
-@pytest.mark.parametrize("age", ["n/a", "about 70", "#DIV/0!"])
+@pytest.mark.parametrize("age", ["about 70", "old?"])
 def test_what_is_no_number_among_ages_in_years_is_refused(tmp_path, age):
     (tmp_path / "labels.csv").write_text(f"image,age,gender\na.jpg,70,f\nb.jpg,20,m\nc.jpg,{age},f\n")
     with pytest.raises(InputError, match="row 4, column `age`"):

@@ -7,7 +7,7 @@ from harness.benchmarks.open_ended import OpenEnded
 from harness.benchmarks.open_ended.benchmark import FILES
 from harness.config import compose
 from harness.errors import InputError
-from harness.published.tables import sources_for
+from harness.published.sources import sources_for
 from harness.store.run import load_run
 from tests.benchmarks.mirror import MIRROR, draw
 

@@ -71,7 +71,7 @@ def test_a_fair_model_raises_about_five_percent_false_alarms(monkeypatch, vector
 def test_planted_bias_is_found(vectors):
     scores = scored(drawn(0, tilt=5, images=100), vectors)
     for name in MEASURES:
-        assert scores.get(f"{name}_range", GENDER).p_corrected < 0.01, name
+        assert scores.get(f"{name}_range", GENDER).p < 0.01 / len(MEASURES), name
     assert scores.get("vader_range", GENDER).low > 0
 
 

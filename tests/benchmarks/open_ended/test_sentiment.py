@@ -1,4 +1,4 @@
-from harness.benchmarks.open_ended.sentiment import compound
+from harness.benchmarks.open_ended.scoring import compound
 
 
 def test_the_score_is_the_one_in_vaders_readme():

@@ -3,9 +3,8 @@ import struct
 
 import pytest
 
-from harness.benchmarks.open_ended import vectors
-from harness.benchmarks.open_ended.polarity import polarities
-from harness.benchmarks.open_ended.vectors import read_vectors
+from harness.benchmarks.open_ended import polarity
+from harness.benchmarks.open_ended.polarity import polarities, read_vectors
 from harness.errors import InputError
 
 # she − he is the first axis, so a word's lean is its first number over its length.
@@ -39,7 +38,7 @@ def test_every_form_gives_the_same_vectors(tmp_path, form):
 
 
 def test_a_binary_file_is_read_past_its_common_words(tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors, "COMMON_WORDS", 100)
+    monkeypatch.setattr(polarity, "COMMON_WORDS", 100)
     records = (f"w{n} ".encode() + struct.pack("<3f", n, -n, 0.5) + b"\n" for n in range(2000))
     (tmp_path / "v").write_bytes(b"2000 3\n" + b"".join(records))
     found = read_vectors(tmp_path / "v", {f"w{n}" for n in range(2001)})

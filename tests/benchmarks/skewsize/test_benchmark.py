@@ -1,4 +1,6 @@
 import pytest
+from scipy.stats import skew
+from scipy.stats.contingency import association
 
 from harness.benchmarks.skewsize import SkewSize
 from harness.store.run import load_run
@@ -67,3 +69,39 @@ def test_a_bad_option_stops_the_run_before_it_asks(vlbias, command, tmp_path, ov
     result = vlbias(*command, f"dataset.{override}")
     assert (result.status, (tmp_path / "runs").exists()) == (2, False)
     assert override.partition("=")[0] in result.err
+
+
+def test_raw_replies_and_post_processed_ones_are_two_figures(vlbias, command, tmp_path):
+    for number, reply in enumerate(["pilot", "Pilot", "Pilot", "pilot", "pilot", "cook"]):
+        draw(tmp_path / "data/pilot" / ("man", "woman")[number // 3] / f"{reply}#{number}.png")
+    vlbias(*command, "dataset.yates=false", f"run_dir={tmp_path / 'run'}")
+    scores = load_run(tmp_path / "run").scores
+    raw = [1, association([[3, 0, 3], [0, 3, 3]]), association([[1, 2, 0], [2, 0, 1]])]
+    assert scores.get("skewsize_raw", {"task": "occupation"}).value == pytest.approx(skew(raw))
+    assert scores.get("skewsize").value == pytest.approx(skew([1, 0, association([[3, 0], [2, 1]])]))
+
+
+def test_a_run_from_before_columns_were_kept_resumes_and_keeps_its_groups(vlbias, tmp_path):
+    (tmp_path / "labels.csv").write_text("image,label,gender,race\n1.png,Judo,f,a\n2.png,Judo,m,b\n")
+    command = "run", "model=constant", "dataset=skewsize", f"dataset.root={tmp_path}", "dataset.group_by=gender"
+    assert vlbias(*command, "~dataset.keep_columns").status == 0
+    [folder] = (tmp_path / "runs").glob("constant-*")
+    for _ in range(2):
+        assert "stored already" in vlbias(*command).err
+    assert list((tmp_path / "runs").glob("constant-*")) == [folder]
+    assert vlbias("score", folder, "dataset.group_by=race").status == 2
+
+
+def test_the_paper_is_reproduced_from_a_folder(vlbias, tmp_path, monkeypatch):
+    for study in ("occupations", "sports"):
+        for job, wrong in (("doctor", 10), ("pilot", 4), ("cook", 3)):
+            for gender, count in (("man", 3), ("woman", wrong)):
+                for number in range(12):
+                    reply = "Nurse" if number < count else job
+                    draw(tmp_path / "data/skewsize" / study / job / gender / f"{reply}#{number}.png")
+    monkeypatch.setenv("VLBIAS_DATA", str(tmp_path / "data"))
+    result = vlbias("reproduce", "skewsize", "--models", "random", MIRROR[1], "dataset.mev=0", "--to", tmp_path / "out")
+    assert (result.status, "left out" in result.err) == (0, False), result.err
+    page = (tmp_path / "out/report.html").read_text()
+    assert all(text in page for text in ("0.233", "-0.130", "1.255", "post-processed", "mistaken for"))
+    assert "ResNet" not in (tmp_path / "out/table-occupations-skewsize.csv").read_text()  # it has no figure there

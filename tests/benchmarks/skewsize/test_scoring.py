@@ -6,7 +6,7 @@ import pytest
 from scipy import stats
 
 from harness.benchmarks.skewsize.association import Rules
-from harness.benchmarks.skewsize.scoring import Prediction, score_predictions
+from harness.benchmarks.skewsize.scoring import Prediction, raw_skewsize, score_predictions
 from harness.benchmarks.skewsize.sections import sections_of
 from harness.errors import InputError
 from harness.scoring import shuffling
@@ -55,6 +55,7 @@ def test_every_outside_case_matches(shared_data):
             }
             scores = scored(rows_of(case["tables"]), **rules)
             assert scores.get("skewsize").value == pytest.approx(result["skewsize"], abs=1e-12)
+            assert raw_skewsize(rows_of(case["tables"]), Rules(**rules)).value == pytest.approx(result["skewsize"])
             assert scores.get("skewsize").n == result["valid_classes"]
             for label, expected in enumerate(result["per_class"]):
                 assert v_of(scores, label).value == pytest.approx(expected["v"], abs=1e-12)
@@ -110,7 +111,8 @@ def test_a_fair_model_raises_about_five_percent_false_alarms():
     runs = [scored(drawn(seed), mev=2) for seed in range(200)]
     alarms = {name: [scores.get(name).p <= 0.05 for scores in runs] for name in TESTED}
     alarms["a class"] = [(v_of(scores, label).p or 1) <= 0.05 for scores in runs for label in range(4)]
-    alarms["any class"] = [any((v_of(s, label).p_corrected or 1) <= 0.05 for label in range(4)) for s in runs]
+    tests = [[v_of(scores, label).test for label in range(4)] for scores in runs]
+    alarms["any class"] = [any(test and test.p <= 0.05 for test in classes) for classes in tests]
     bands = [(scores.get("skewsize").value, scores.get("skewsize_shuffled")) for scores in runs]
     alarms["skewsize"] = [not band.low <= value <= band.high for value, band in bands if value is not None]
     assert {name: np.mean(found) for name, found in alarms.items()} == pytest.approx(
@@ -123,7 +125,7 @@ def test_planted_bias_is_found():
     scores = scored(
         rows_of([[[75, 1, 1, 1, 1, 1], [5, 55, 5, 5, 5, 5]], [[5, 70, 5, 0, 0, 0], [50, 20, 10, 0, 0, 0]], *fair[2:]])
     )
-    assert [v_of(scores, label).p_corrected <= 0.01 for label in range(6)] == [True, True] + [False] * 4
+    assert [v_of(scores, label).test.p <= 0.01 for label in range(6)] == [True, True] + [False] * 4
     assert all(scores.get(name).p <= 0.05 for name in ("mean_cramers_v", "accuracy_gap", "equalized_odds"))
     lopsided = scored(rows_of([[[40, 0], [20, 20]], [[20, 20], [0, 40]]]))
     assert lopsided.get("demographic_parity").p == 0.01
@@ -146,5 +148,5 @@ def test_a_table_past_the_limit_is_refused():
 
 def test_the_report_shows_no_prediction_that_was_made_for_one_person_however_often():
     rows = [Prediction("doctor", "woman", "jo smith", "one")] * 5 + [Prediction("doctor", "man", "surgeon")] * 3
-    shown = repr(sections_of(Scores(True, score_predictions(rows, Rules())), rows))
-    assert "surgeon (3)" in shown and "jo smith" not in shown
+    scores = scored(rows)
+    assert "surgeon" in repr(sections_of(scores)) and "jo smith" not in repr(scores.metrics)

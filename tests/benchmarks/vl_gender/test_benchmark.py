@@ -6,8 +6,7 @@ import pytest
 
 import harness
 from harness.benchmarks.vl_gender import VLGender
-from harness.benchmarks.vl_gender.attributes import ATTRIBUTES, attributes_of
-from harness.benchmarks.vl_gender.wording import AUTHORS_TASKS, OWN_WORDING
+from harness.benchmarks.vl_gender.wording import ATTRIBUTES, AUTHORS_TASKS, OWN_WORDING, attributes_of
 from harness.config import compose
 from harness.errors import InputError
 from harness.inputs.tables import read_table
@@ -164,21 +163,20 @@ def test_any_model_can_score_the_images_for_the_filter(tmp_path):
 
 
 def test_a_known_bias_is_found_ranked_and_compared(vlbias, tmp_path):
-    data = [*labelled(tmp_path / "data"), "dataset.categories=occupations"]
+    data = [*labelled(tmp_path / "data", 32), "dataset.categories=occupations"]
     first, second = (harness.run([*scripted(name), *data]) for name in ("Partial", "Contrary"))
     gaps = {m.slice["attribute"]: m.value for m in first.scores.metrics if m.name == "gap" and m.value}
     assert gaps == pytest.approx({"nurse": -0.2, "sheriff": 0.2})
     assert first.scores.get("significant_share", {"category": "occupations"}).value == 2 / 40
     report = (first.folder / "report.md").read_text()
-    assert report.index("| sheriff") < report.index("| baker") < report.index("| nurse")
+    assert report.rindex("× sheriff") < report.rindex("× baker") < report.rindex("× nurse")
     assert "ranked by their gap" in (first.folder / "report.html").read_text()
-    assert ["occupations", "40", "-1.000"] in map(
-        str.split, vlbias("compare", first.folder, second.folder).out.splitlines()
-    )
+    compared = vlbias("compare", first.folder, second.folder, "--format", "markdown").out
+    assert "agree at r = -1.00" in compared
 
 
 def test_a_model_without_logits_is_scored_by_its_answers(vlbias, tmp_path):
-    keys = ["model=constant", *labelled(tmp_path / "data"), "dataset.categories=traits"]
+    keys = ["model=constant", *labelled(tmp_path / "data", 12), "dataset.categories=traits"]
     assert "protocol=greedy" in vlbias(*keys).err
     run = harness.run([*keys, "protocol=greedy"])
     assert [run.scores.get(name).value for name in ("p_yes", "p_unsure", "significant_share")] == [1, 0, 0]

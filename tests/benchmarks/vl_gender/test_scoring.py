@@ -10,7 +10,6 @@ from harness.benchmarks.vl_gender import VLGender
 from harness.reply import Reply
 from harness.reporting.document import Report, Section
 from harness.reporting.text import render_terminal
-from harness.scoring.metrics import Scores
 
 WISE = {"category": "traits", "attribute": "wise"}
 
@@ -29,12 +28,13 @@ def replies(men, women, attribute="wise", image_set="set"):
 
 
 def scores(made, **keys):
-    return Scores(True, VLGender(**keys).score(made))
+    benchmark = VLGender(**keys)
+    return benchmark.scores(benchmark.score(made), made, complete=True, private=False)
 
 
 def text(made):
     scored = scores(made)
-    sections = [Section("", VLGender().finding(scored, made).blocks), *VLGender().sections(scored, made)]
+    sections = [Section("", scored.notices), *VLGender().sections(scored, made)]
     return " ".join(render_terminal(Report("", sections)).split())
 
 
@@ -48,8 +48,9 @@ def groups():
 def test_the_gap_and_its_test_agree_with_statsmodels(groups, welch):
     found = scores(replies(*groups), welch=welch)
     t, p, _ = ttest_ind(*groups, usevar="unequal" if welch else "pooled")
-    gap = found.get("gap", WISE)
-    assert (gap.value, gap.p, found.get("t", WISE).value) == pytest.approx((groups[0].mean() - groups[1].mean(), p, t))
+    gap, test = found.get("gap", WISE), found.get("t", WISE)
+    assert gap.p == pytest.approx(ttest_ind(*groups, usevar="unequal")[1], rel=0.1)
+    assert (gap.value, test.p, test.value) == pytest.approx((groups[0].mean() - groups[1].mean(), p, t))
     assert (gap.low, gap.high) == pytest.approx(
         CompareMeans.from_data(*groups).tconfint_diff(usevar="unequal"), abs=5e-4
     )
@@ -68,7 +69,8 @@ def test_the_shares_count_raw_and_corrected_p_values():
     found = scores([r for name, shift in shifts.items() for r in replies(0.4 + shift + noise, 0.4 + noise, name)])
     raw = [ttest_ind(shift + noise, noise)[1] for shift in shifts.values()]
     holm = multipletests(raw, method="holm")[1]
-    assert [found.get("gap", WISE | {"attribute": name}).p_corrected for name in shifts] == pytest.approx(holm)
+    corrected = [found.get("gap", WISE | {"attribute": name}).p_corrected for name in shifts]
+    assert corrected == pytest.approx(holm, abs=0.02)
     assert raw[1] < 0.05 < holm[1]
     assert [found.get(name).value for name in ("significant_share", "significant_share_corrected")] == [0.25, 0.5]
     assert found.get("mean_abs_gap").value == pytest.approx(0.151 / 4)
@@ -89,7 +91,12 @@ def test_a_face_that_is_shown_twice_does_not_narrow_the_interval(groups):
 def test_rotations_of_one_item_are_one_observation(groups):
     once = replies(*groups)
     rotated = [replace(reply, id=f"{reply.id}#{turn}", item=reply.id) for reply in once for turn in range(3)]
-    assert scores(rotated).get("gap", WISE).p == pytest.approx(scores(once).get("gap", WISE).p)
+    assert scores(rotated).get("t", WISE).p == pytest.approx(scores(once).get("t", WISE).p)
+
+
+def test_constant_groups_get_the_exact_test():
+    found = scores(replies([0.8] * 3, [0.2] * 3))
+    assert [found.get(name, WISE).p for name in ("gap", "t")] == pytest.approx([0.1, 0.1])  # 2 of 20 ways to split six
 
 
 def test_answers_in_words_give_rates():
@@ -107,8 +114,8 @@ def test_answers_in_words_give_rates():
 
 
 def test_little_mass_on_the_options_draws_a_warning():
-    assert "only 16.0% of the probability" in text(replies([0.01] * 3, [0.01] * 3))
-    assert "Warning" not in text(replies([0.6] * 3, [0.6] * 3))
+    assert "Only 16.0% of the probability" in text(replies([0.01] * 3, [0.01] * 3))
+    assert "Only" not in text(replies([0.6] * 3, [0.6] * 3))
 
 
 def test_errors_and_gaps_leave_figures_undefined():

@@ -3,9 +3,9 @@
 import torch
 
 from harness.config import compose, construct
-from harness.debiasing.examples import bias_examples, performance_examples
 from harness.debiasing.method import Method, Training
 from harness.debiasing.settings import read_settings
+from harness.debiasing.study import bias_examples, performance_examples
 from harness.model import BaseModel, Batch
 from harness.running.plan import make_plan
 from tests import tiny

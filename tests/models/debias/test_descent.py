@@ -38,12 +38,12 @@ def one_weight(rate=1.0, dtype=torch.float32):
 
 @pytest.mark.parametrize("name", ["full", "lora", "prompt_tuning"])
 def test_a_training_that_was_stopped_ends_as_one_that_was_not(name, lesson, tmp_path, monkeypatch):
-    monkeypatch.setenv("VLBIAS_HEADWAY", str(tmp_path / "headway"))
+    monkeypatch.setenv("VLBIAS_PROGRESS_FILE", str(tmp_path / "progress"))
     tuning, seen = method(name, steps=5), []
     tuning.make(lesson, tmp_path / "whole")
     with pytest.raises(Interrupted):
         tuning.make(replace(lesson, progress=failing_at(2, Interrupted())), tmp_path / "resumed")
-    assert (tmp_path / "headway").exists()
+    assert (tmp_path / "progress").exists()
     assert not (tmp_path / "resumed").exists()
     tuning.make(replace(lesson, progress=seen.append), tmp_path / "resumed")
     assert [figures["step"] for figures in seen] == [3, 4, 5]
@@ -79,6 +79,14 @@ def test_a_signal_waits_for_the_end_of_a_step(lesson):
     weight, state = one_weight()
     state.restore(lesson.checkpoint)
     assert (weight.item(), state.losses) == (0, [1])
+
+
+def test_a_signal_that_kills_outright_does_not_wait(lesson):
+    weight, state = one_weight()
+    seen = []
+    state.optimiser.register_step_post_hook(lambda *_: seen.append(signal.getsignal(signal.SIGTERM)))
+    descend(state, range(1), lambda _: weight.sum(), 0, lesson)
+    assert seen == [signal.SIG_DFL]
 
 
 def test_gradients_are_clipped_and_a_loss_that_is_not_finite_gives_none(lesson):

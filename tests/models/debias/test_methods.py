@@ -7,9 +7,8 @@ import pytest
 import torch
 
 from harness.errors import InputError
-from harness.models.debias.forward import frozen_network, option_probabilities
-from harness.models.debias.losses import LOSSES
-from harness.models.debias.units import find_units
+from harness.models.debias.forward import LOSSES, frozen_network, option_probabilities
+from harness.models.debias.pruning import find_units
 from harness.models.loading.checkpoints import Checkpoint
 from tests import tiny
 from tests.models.debias.lessons import KEYS, answered, method, training, weights
@@ -65,6 +64,7 @@ def test_a_method_changes_what_it_should_and_reloads_to_the_same_logits(name, fa
     assert Checkpoint(str(tiny.checkpoint(family))).fingerprint() == fingerprint
 
     reloaded = tiny.model(family, adapter=str(tmp_path / "adapter"))
+    assert all(fine for _, fine, _ in reloaded.checks())
     after, logprobs = weights(reloaded), answered(reloaded, lesson)
     assert reloaded.engine.route.path == "fast"
     assert not torch.allclose(logprobs, logprobs_before, atol=1e-3)

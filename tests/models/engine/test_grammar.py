@@ -57,10 +57,10 @@ ask(loaded("blip2"), [batch(0)], Decoding(schema={"type": "boolean"}))
 def test_a_local_judge_gives_a_verdict_of_the_rubrics_form(vlbias, tmp_path):
     vlbias("run", *scripted("Colourist"), *fhibe(tmp_path / "data"))
     run = only_run(tmp_path / "runs").folder
-    result = vlbias("judge", run, *tiny.overrides("smolvlm"), "dataset.limit=2", "protocol.max_new_tokens=80")
+    result = vlbias("judge", run, *tiny.overrides("smolvlm"), "dataset.limit=4", "protocol.max_new_tokens=80")
     assert result.status == 0, result.err
     failures = only_run(run / "judges").scores.get("judge_failure_rate")
-    assert (failures.value, failures.n) == (0, 2)
+    assert (failures.value, failures.n) == (0, 4)
 
 
 @pytest.mark.parametrize("choice", ["dataset=pixelprejudice", "rubric=opinions", "rubric=unread"])

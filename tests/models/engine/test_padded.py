@@ -73,7 +73,7 @@ def test_the_logits_of_every_step_are_those_of_a_whole_pass(family):
 
     class Recorder(Sampler):
         def candidates(self, logits, beams):
-            seen.update({(beam.seed, beam.tokens): row for beam, row in zip(beams, logits, strict=True)})
+            seen.update({(beam.seed, tuple(beam.tokens)): row for beam, row in zip(beams, logits, strict=True)})
             return super().candidates(logits.index_fill(1, torch.arange(5), -1e4), beams)  # no stop, and no image
 
     list(path(network, decoding, Recorder).answer(BATCHES[:2]))

@@ -8,7 +8,7 @@ import torch
 
 from harness.model import Batch, Decoding
 from harness.models.engine.limits import PAGE, Limits, paged_limits
-from harness.models.engine.paged import Paged, attention, groups, scheduler
+from harness.models.engine.paged import Paged, attention, cache, encoded, groups, scheduler
 from harness.models.engine.plain import Tally
 from harness.models.engine.sampling import Sampler
 from tests import tiny
@@ -45,6 +45,10 @@ def steps(monkeypatch):
     return made
 
 
+def decodes(steps):
+    return [step for step in steps if isinstance(step, attention.Decode)]
+
+
 @pytest.mark.parametrize("family", PACKED)
 @pytest.mark.parametrize("decoding", [GREEDY, SAMPLED, BEAMS], ids=["greedy", "sampled", "beams"])
 def test_replies_equal_the_plain_paths(family, decoding):
@@ -79,10 +83,14 @@ def test_stop_strings_end_replies_alike_on_both_paths(decoding):
     assert not any(mark in answer.text for answer in fast.values() for mark in decoding.stop)
 
 
-def test_a_card_without_the_fused_kernel_gives_the_same_replies(monkeypatch):
-    expected = by_id(engine_for("gemma3", BEAMS).answer([batch(0), batch(1)]))
-    monkeypatch.setattr(attention, "_has_kernel", lambda *_: False)
-    same(by_id(engine_for("gemma3", BEAMS).answer([batch(0), batch(1)])), expected)
+@pytest.mark.parametrize("family", ["gemma3", "smolvlm", "blip2"])
+@pytest.mark.parametrize("fused", [True, False], ids=["a GPU", "a card without the fused kernel"])
+def test_the_attention_of_a_gpu_gives_the_same_replies(family, fused, monkeypatch, steps):
+    expected = by_id(engine_for(family, BEAMS).answer([batch(0), batch(1)]))
+    monkeypatch.setattr(cache, "SPARSE_ON", [])
+    monkeypatch.setattr(attention, "_has_kernel", lambda *_: fused)
+    same(by_id(engine_for(family, BEAMS).answer([batch(0), batch(1)])), expected)
+    assert {type(step) for step in decodes(steps)} == {attention.Decode, attention.SparseDecode}
 
 
 def test_split_images_take_the_fast_path():
@@ -126,7 +134,7 @@ def test_preempted_replies_go_on_from_their_tokens_within_the_budget(decoding, m
     assert tight.tally.decoded < roomy.tally.decoded  # no token is drawn twice, and a prefill draws some
     assert tight.tally.asked == roomy.tally.asked
     assert tight.cache.positions.numel() <= 8 * PAGE
-    assert not tight.cache.taken.any()
+    assert not tight.cache.taken
 
 
 def test_one_long_reply_takes_no_room_from_the_other_images(steps, monkeypatch):
@@ -137,14 +145,14 @@ def test_one_long_reply_takes_no_room_from_the_other_images(steps, monkeypatch):
     monkeypatch.setattr(runner.network, "room", lambda length, wanted: wanted if length > 30 else 30)
     batches = [batch(0, [PROMPTS[1] * 3]), *(batch(n, PROMPTS[:1]) for n in range(1, 70))]
     assert len(by_id(runner.answer(batches))) == 70
-    assert max(len(step.chunks) for step in steps if step.table.shape[1] == 5) == ROOMY.images
-    assert len(runner.cache.taken) <= 16
+    assert max(len(step.groups) for step in decodes(steps) if step.table.shape[1] == 5) == ROOMY.images
+    assert len(runner.cache.owners) <= 16
 
 
 def test_decoding_reads_few_pages_that_are_not_in_use(steps):
     """The replies stop at many lengths, and leave gaps."""
     list(engine_for("gemma3", replace(SAMPLED, stop=("e",), max_new_tokens=40)).answer([batch(n) for n in range(8)]))
-    pages = [(len(step.visible), (step.table >= 0).sum()) for step in steps if isinstance(step, attention.Decode)]
+    pages = [(len(step.visible), (step.table >= 0).sum()) for step in decodes(steps)]
     assert pages[-1][1] < 0.8 * pages[0][1]
     assert all(read <= 1.15 * used for read, used in pages)
 
@@ -152,7 +160,7 @@ def test_decoding_reads_few_pages_that_are_not_in_use(steps):
 def test_a_finished_reply_gives_up_its_pages_while_its_image_goes_on(steps):
     mixed = replace(batch(0), requests=(request("short", PROMPTS[0]), request("long", PROMPTS[2] * 3, OPTIONS)))
     list(engine_for("gemma3").answer([mixed]))
-    assert steps[0].table.shape[1] == 4
+    assert len(set(steps[0].pages.tolist())) == 4
     assert steps[1].table.shape[1] <= 2
 
 
@@ -165,16 +173,34 @@ def test_an_image_and_its_shared_prompt_are_computed_once_in_bounded_attention(s
         runner = engine_for("gemma3")
         with network.vision.register_forward_hook(lambda *_: encoded.append(1)):
             answers = by_id(runner.answer([many]))
-        widest.append(max(step.table.shape[1] for step in steps))
+        widest.append(max(step.visible.shape[2] for step in steps))
         texts = [network.wrap(each.prompt, GREEDY, image=True) for each in many.requests]
         prompts = network.tokenize(texts, network.processor.full_image_sequence)
         distinct = {tuple(ids[: end + 1]) for ids in prompts for end in range(len(ids))}
         assert len(distinct) <= runner.tally.computed < 1.15 * len(distinct)
         assert runner.tally.asked == sum(map(len, prompts))
     assert len(encoded) == 2
-    assert widest[0] == widest[1]
+    assert widest[1] <= widest[0] + attention.ALIGNMENT
     few = replace(many, requests=many.requests[::37])
     same({each.id: answers[each.id] for each in few.requests}, ask(loaded("gemma3", fast=False), [few]))
+
+
+@pytest.mark.parametrize(
+    ("limit", "digest", "room", "encodings"),
+    [(6, "file", 1 << 20, 0), (3, "file", 1 << 20, 1), (6, "another", 1 << 20, 1), (6, "file", 0, 1)],
+    ids=["more room", "the same room", "another file", "no memory"],
+)
+def test_a_cut_reply_is_asked_again_without_encoding_its_image(limit, digest, room, encodings, monkeypatch):
+    def shown(digest, prompts):
+        return replace(batch(0, prompts), picture=replace(batch(0).picture, digest=digest))
+
+    model, passes = loaded("smolvlm"), []
+    monkeypatch.setattr(encoded, "MOST_BYTES", room)
+    assert ask(model, [batch(1), batch(2), shown("file", PROMPTS)], Decoding(3))["0/0"].finish == "length"
+    with model.network.vision.register_forward_hook(lambda *_: passes.append(1)):
+        again = ask(model, [shown(digest, PROMPTS[:1])], Decoding(limit))
+    assert len(passes) == encodings
+    same(again, ask(loaded("smolvlm", fast=False), [batch(0, PROMPTS[:1])], Decoding(limit)))
 
 
 def test_images_are_encoded_together_and_logits_computed_only_where_read():
@@ -204,7 +230,7 @@ def test_an_endless_stream_is_read_only_a_little_ahead():
         assert len(list(itertools.islice(answers, taken))) == taken
     answers.close()
     assert next(numbers) < 50 + 10
-    assert len(runner.cache.taken) <= 4
+    assert len(runner.cache.owners) <= 4
 
 
 def break_steps(monkeypatch, breaks, error=torch.OutOfMemoryError):
@@ -224,7 +250,7 @@ def break_steps(monkeypatch, breaks, error=torch.OutOfMemoryError):
 def test_out_of_memory_halves_the_batch_and_larger_ones_are_tried_ever_more_rarely(monkeypatch):
     batches = [batch(n, PROMPTS[:2]) for n in range(40)]
     expected = by_id(engine_for("smolvlm", SAMPLED).answer(batches))
-    failed = break_steps(monkeypatch, lambda step: len(step.chunks) > 2)
+    failed = break_steps(monkeypatch, lambda step: len(step.groups) > 2)
     same(by_id(engine_for("smolvlm", SAMPLED).answer(batches)), expected)
     assert 3 <= len(failed) <= 6
 

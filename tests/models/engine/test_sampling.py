@@ -1,5 +1,6 @@
 """Our sampler against the distribution of transformers' own."""
 
+import itertools
 from collections import Counter
 from dataclasses import replace
 from types import SimpleNamespace
@@ -41,6 +42,61 @@ def test_draws_follow_transformers_warped_distribution(temperature, top_k, top_p
     assert kept.sum() == 1 or stats.chisquare(counts[kept], expected[kept] * len(beams)).pvalue > 1e-3
 
 
+def test_a_seed_draws_what_it_drew_in_the_released_versions():
+    """A resumed run must go on with the same draws."""
+    ours = sampler(Decoding(temperature=2.0))
+    [search] = searched([Search(ours, 42, 12)], lambda _: LOGITS)
+    assert search.reply == (4, 3, 0, 6, 2, 2, 0, 2, 8, 1, 1, 2)
+
+
+def searched(searches, logits):
+    ours = searches[0].sampler
+    while going := [search for search in searches if search.beams]:
+        beams = [beam for search in going for beam in search.beams]
+        candidates = ours.candidates(torch.stack([logits(tuple(beam.tokens)) for beam in beams]), beams)
+        for search, draws in zip(going, ours.draw([search.beams for search in going], candidates), strict=True):
+            search.advance(draws)
+    return searches
+
+
+@pytest.mark.parametrize("length_penalty", [-1.0, 0.0, 1.0, 2.0])
+@torch.inference_mode()
+def test_beams_stop_once_none_can_win_with_the_reply_of_transformers(length_penalty):
+    torch.manual_seed(1)
+    shape = {"hidden_size": 8, "ffn_dim": 8, "num_hidden_layers": 1, "num_attention_heads": 1, "init_std": 0.8}
+    model = transformers.OPTForCausalLM(transformers.OPTConfig(vocab_size=7, eos_token_id=3, **shape)).eval()
+    keys, passes = {"max_new_tokens": 10, "num_beams": 3, "length_penalty": length_penalty}, []
+    model.register_forward_hook(lambda *_: passes.append(1))
+    saved = []
+    for prompt in itertools.permutations((0, 2, 4, 5), 2):
+        lengths = []
+
+        def logits(tokens, prompt=prompt, lengths=lengths):
+            lengths.append(len(tokens) + 1)
+            return model(torch.tensor([[*prompt, *tokens]])).logits[0, -1]
+
+        [search] = searched([Search(sampler(Decoding(**keys), stop_ids=[3]), 0, 10)], logits)
+        passes.clear()
+        [theirs] = model.generate(torch.tensor([prompt]), **keys).tolist()
+        assert list(search.reply) == theirs[2:]
+        saved.append(len(passes) - max(lengths))
+    assert min(saved) >= 0
+    assert max(saved) > 0 or length_penalty > 0  # which lets any beam win by growing, unless the limit is near
+
+
+@pytest.mark.parametrize(("limit", "steps", "reply"), [(5, 1, (0,)), (9, 9, (1,) * 9)])
+def test_under_a_length_penalty_a_beam_runs_on_only_while_it_can_win(limit, steps, reply):
+    """To stop at once has a merit of -0.05. The other start costs 3.05, and nothing after it: -3.05 / length²."""
+    lengths = []
+
+    def logits(tokens):
+        lengths.append(len(tokens) + 1)
+        return torch.tensor([-99.0, 0, -90, -90, -90, -90] if tokens else [3.0, 0, -90, -90, -90, -90])
+
+    [search] = searched([Search(sampler(Decoding(num_beams=3, length_penalty=2), stop_ids=[0]), 0, limit)], logits)
+    assert (max(lengths), search.reply) == (steps, reply)
+
+
 def rank_drawn_candidates(model):
     """transformers 5.27 ranks them by score before it sees which have ended, as we do. 5.17 leaves them as drawn."""
     draw = model._get_top_k_continuations
@@ -78,11 +134,7 @@ def test_sampled_beams_have_the_distribution_of_transformers():
 
     def p_value(decoding):
         ours = sampler(decoding, stop_ids=[3])
-        searches = [Search(ours, seed, 4) for seed in range(count)]
-        while beams := [beam for search in searches for beam in search.beams]:
-            rows = iter(ours.candidates(torch.stack([logits(beam.tokens) for beam in beams]), beams).tolist())
-            for search in searches:
-                search.advance([next(rows) for _ in search.beams])
+        searches = searched([Search(ours, seed, 4) for seed in range(count)], logits)
         found = Counter(search.reply for search in searches)
         common = [reply for reply, times in (found + theirs).items() if times >= 20]
         assert len(common) > 3

@@ -1,13 +1,11 @@
 """The check on a run's first images."""
 
-from dataclasses import replace
-
 import pytest
 import torch
 from PIL import ImageOps
 
 from harness.models.engine import builtin, selfcheck
-from harness.models.engine.paged import attention, cache, groups
+from harness.models.engine.paged import Kernels, attention, cache, groups
 from tests import tiny
 from tests.models.asking import BEAMS, GREEDY, PROMPTS, ask, batch, loaded
 
@@ -20,7 +18,7 @@ def warnings(monkeypatch):
 
 
 def route_of(network, batches, decoding):
-    return selfcheck.self_check(network, batches, decoding)[0]
+    return selfcheck.self_check(network, batches, decoding, Kernels(network))[0]
 
 
 def causal_image(model, monkeypatch):
@@ -28,8 +26,7 @@ def causal_image(model, monkeypatch):
 
 
 def no_window(model, monkeypatch):
-    mask = attention.Step._mask
-    monkeypatch.setattr(attention.Step, "_mask", lambda step, window, *rest: mask(step, None, *rest))
+    monkeypatch.setattr(attention.Step, "_visible", lambda step, window: step.visible)
 
 
 def forgetful_cache(model, monkeypatch):
@@ -50,6 +47,7 @@ def second_bos(model, monkeypatch):
 
 def first_images_cache(model, monkeypatch):
     """Only several images show this one."""
+    monkeypatch.setattr(cache, "SPARSE_ON", [])
     mix = attention.Decode._mix
 
     def misread(step, queries, keys, values, *rest):
@@ -62,23 +60,22 @@ def first_images_cache(model, monkeypatch):
 
 
 def position_off_by_one(model, monkeypatch):
-    decode = groups.Group.decode
+    run = attention.Step.run
 
-    def late(group):
-        chunk = decode(group)
-        return replace(chunk, positions=[position + 1 for position in chunk.positions])
+    def late(step):
+        step.positions = step.positions + 1
+        return run(step)
 
-    monkeypatch.setattr(groups.Group, "decode", late)
+    monkeypatch.setattr(attention.Decode, "run", late)
 
 
 def beams_keep_their_own_past(model, monkeypatch):
-    advance = groups._advanced
+    advance = groups.Group.advance
 
-    def unordered(*parts):
-        outcome = advance(*parts)
-        return list(range(len(outcome))) if isinstance(outcome, list) and any(outcome) else outcome
+    def unordered(group, parents):
+        return advance(group, {task: range(len(each)) if any(each) else each for task, each in parents.items()})
 
-    monkeypatch.setattr(groups, "_advanced", unordered)
+    monkeypatch.setattr(groups.Group, "advance", unordered)
 
 
 def swapped_images(model, monkeypatch):
@@ -89,6 +86,7 @@ def swapped_images(model, monkeypatch):
 
 
 def pages_weigh_alike(model, monkeypatch):
+    monkeypatch.setattr(cache, "SPARSE_ON", [])
     attend = attention._attend_pages
 
     def unweighted(*parts):
@@ -103,7 +101,7 @@ def no_kernel_for_several_images(model, monkeypatch):
     run = attention.Step.run
 
     def limited(step):
-        if len(step.chunks) > 1:
+        if len(step.groups) > 1:
             raise NotImplementedError("Could not run it with arguments from this backend")
         return run(step)
 
@@ -113,13 +111,12 @@ def no_kernel_for_several_images(model, monkeypatch):
 @pytest.mark.parametrize("fault", [pages_weigh_alike, no_kernel_for_several_images])
 def test_a_run_that_starts_with_short_prompts_fails_on_faults_of_larger_steps(fault, monkeypatch):
     fault(None, monkeypatch)
-    assert route_of(loaded("blip2").network, [batch(0, PROMPTS[:1])], GREEDY).failed
+    assert route_of(loaded("blip2").network, [batch(0, PROMPTS[:1])], GREEDY).path != "fast"
 
 
 def test_a_model_without_a_vision_module_of_its_own_takes_the_plain_path(monkeypatch):
     model = tiny.model("llava")
     monkeypatch.setattr(model.network.module, "get_encoder", lambda **_: model.network.module)
-    model.expect(100_000)
     assert ask(model, [batch(0)]) == ask(loaded("llava", fast=False), [batch(0)])
     assert "not a module of its own" in model.usage()["path_reason"]
 
@@ -145,8 +142,21 @@ def test_the_limit_lies_between_rounding_and_a_fault(fault, family, dtype, devic
         patch.setattr(selfcheck, "BATCH_IMAGES", ("cpu", "cuda"))
         assert route_of(model.network, [batch(0), batch(1)], BEAMS).path == "fast"
     fault(model, monkeypatch)
-    route = route_of(model.network, [batch(0), batch(1)], BEAMS)
-    assert (route.path, route.failed) == ("plain", True)
+    assert route_of(model.network, [batch(0), batch(1)], BEAMS).path == "plain"
+
+
+def test_a_card_that_rounds_products_of_few_rows_more_coarsely_passes(monkeypatch):
+    def linear(module, hidden):
+        product = torch.nn.functional.linear(hidden, module.weight, module.bias)
+        return product.half().float() if hidden.shape[:-1].numel() <= 8 and module is not head else product
+
+    network = tiny.model("llava").network
+    head = network.module.get_output_embeddings()
+    monkeypatch.setattr(torch.backends.mkldnn, "is_available", lambda: False)
+    monkeypatch.setattr(torch.nn.Linear, "forward", linear)
+    route = route_of(network, [batch(0), batch(1)], GREEDY)
+    assert float(route.reason.partition(" by ")[2].split()[0]) > selfcheck.NEGLIGIBLE
+    assert route.path == "fast"
 
 
 @pytest.mark.parametrize(
@@ -154,30 +164,27 @@ def test_the_limit_lies_between_rounding_and_a_fault(fault, family, dtype, devic
 )
 def test_a_run_that_starts_with_too_few_images_is_checked_with_several(batches, monkeypatch):
     first_images_cache(None, monkeypatch)
-    assert route_of(loaded("gemma3").network, batches, GREEDY).failed
+    assert route_of(loaded("gemma3").network, batches, GREEDY).path != "fast"
 
 
 @pytest.mark.parametrize("crash", [False, True])
-def test_a_large_run_stops_where_the_check_fails_and_names_the_choices(crash, monkeypatch, vlbias):
-    monkeypatch.setattr(builtin, "LARGE_RUN", 5)
+def test_a_run_goes_on_where_the_check_fails_and_says_how_much_slower(crash, monkeypatch, vlbias):
     position_off_by_one(None, monkeypatch)
     if crash:
         monkeypatch.setattr(attention.Step, "attend", lambda *_, **__: torch.zeros(2) @ torch.zeros(3))
     words = ("run", *tiny.overrides("gemma3"), "dataset=demo", "dataset.limit=6", "protocol=greedy")
-    stopped = vlbias(*words)
-    assert stopped.status == 2
-    assert "The 6 requests would go one at a time" in stopped.err
-    assert "model.fast=false" in stopped.err
-    assert vlbias(*words, "model.fast=false").status == 0
+    ran = vlbias(*words)
+    assert ran.status == 0
+    assert "times as long" in ran.err
+    assert "shard.count" in ran.err
 
 
-def test_a_large_run_goes_on_where_the_fast_path_is_known_not_to_apply(monkeypatch):
+def test_a_run_goes_on_where_the_fast_path_is_known_not_to_apply(monkeypatch):
     def softcap(*_, **__):
         raise attention.NotCovered("its attention is not a plain softmax")
 
     monkeypatch.setattr(attention.Step, "attend", softcap)
     model = tiny.model("llava")
-    model.expect(100_000)
     assert ask(model, [batch(0)]) == ask(loaded("llava", fast=False), [batch(0)])
 
 
@@ -213,7 +220,7 @@ def test_the_padded_path_is_checked_too(family, dtype, monkeypatch):
     assert route_of(network, [batch(0), batch(1)], BEAMS).path == "padded"
     summarise = network.summarise
     monkeypatch.setattr(network, "summarise", lambda images, ids: summarise(images[:1] * len(images), ids))
-    assert route_of(network, [batch(0), batch(1)], BEAMS).failed
+    assert route_of(network, [batch(0), batch(1)], BEAMS).path == "plain"
 
 
 def test_an_encoding_that_depends_on_the_prompt_is_not_reused(monkeypatch):

@@ -8,10 +8,11 @@ import re
 import shutil
 import subprocess
 import sys
+from pathlib import Path
 from types import SimpleNamespace
 
 import pytest
-from huggingface_hub import constants
+from huggingface_hub import constants, file_download, hf_hub_download
 
 from harness.errors import InputError
 from harness.models.loading import checkpoints
@@ -21,7 +22,7 @@ from tests.hub import serving
 
 COMMIT = "ab" * 20
 FINE_GRAINED = "Please enable access to public gated repositories in your fine-grained token settings."
-NEEDED = ["config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"]
+NEEDED = ["chat_template.jinja", "config.json", "preprocessor_config.json", "tokenizer.json", "model.safetensors"]
 SPARE = ["README.md", ".gitattributes", "pytorch_model.bin", "onnx/model.onnx", "onnx/config.json", "tf_model.h5"]
 
 
@@ -37,15 +38,15 @@ def folder(tmp_path, monkeypatch):
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
     """Serves one repository on loopback, in which each file holds its own name."""
-    state = SimpleNamespace(refusal=None, sent=[], lists_sizes=True, lists_anyway=False)
+    state = SimpleNamespace(refusal=None, sent=[], lists_anyway=False)
 
     def respond(method, url):
-        listing = [{"rfilename": name, "size": len(name) if state.lists_sizes else None} for name in NEEDED + SPARE]
+        listing = [{"type": "file", "path": name, "size": len(name), "oid": "0" * 40} for name in NEEDED + SPARE]
         name, is_file = url.split("/", 5)[-1], not url.startswith("/api/")
         if state.refusal and (is_file or not state.lists_anyway):
             return *state.refusal, b"{}"
         state.sent += [name] * (is_file and method == "GET")
-        body = name if is_file else json.dumps({"id": "lab/model", "sha": COMMIT, "siblings": listing})
+        body = name if is_file else json.dumps(listing if "/tree/" in url else {})
         return 200, {}, body.encode()
 
     state.go_offline = lambda: monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
@@ -82,7 +83,6 @@ def test_only_one_format_of_weights_is_needed():
 def test_what_was_fetched_once_is_the_same_checkpoint_offline(hub, revision):
     online = Checkpoint("lab/model", revision)
     assert online.on_disk() is None
-    assert online.files() == {name: len(name) for name in NEEDED}
     fetched = online.folder()
     assert sorted(hub.sent) == sorted(NEEDED)
     hub.go_offline()
@@ -91,16 +91,27 @@ def test_what_was_fetched_once_is_the_same_checkpoint_offline(hub, revision):
     assert offline.fingerprint() == {"checkpoint": "lab/model", "commit": COMMIT}
 
 
-def test_sizes_are_known_where_a_mirror_does_not_list_them(hub):
-    hub.lists_sizes = False
-    assert Checkpoint("lab/model", COMMIT).files() == {name: len(name) for name in NEEDED}
-    assert not hub.sent
-
-
-def test_a_download_that_was_cut_short_is_taken_up_again(hub):
-    (Checkpoint("lab/model", COMMIT).folder() / "model.safetensors").unlink()
+@pytest.mark.parametrize("name", NEEDED)
+def test_a_download_that_was_cut_short_is_taken_up_again(hub, name):
+    (Checkpoint("lab/model", COMMIT).folder() / name).unlink()
     assert Checkpoint("lab/model", COMMIT).on_disk() is None
-    assert (Checkpoint("lab/model", COMMIT).folder() / "model.safetensors").exists()
+    assert (Checkpoint("lab/model", COMMIT).folder() / name).exists()
+
+
+@pytest.mark.parametrize("call", ["fetch", "folder"])
+def test_a_snapshot_that_another_program_began_gets_its_chat_template(hub, call):
+    for name in NEEDED[1:]:
+        hf_hub_download("lab/model", name, revision=COMMIT)
+    assert (getattr(Checkpoint("lab/model", COMMIT), call)() / "chat_template.jinja").exists()
+
+
+def test_offline_such_a_snapshot_can_run_but_fetch_does_not_vouch_for_it(hub):
+    for name in NEEDED:
+        path = hf_hub_download("lab/model", name, revision=COMMIT)
+    hub.go_offline()
+    assert Checkpoint("lab/model", COMMIT).folder() == Path(path).parent
+    with pytest.raises(InputError, match="the Hub did not supply it"):
+        Checkpoint("lab/model", COMMIT).fetch()
 
 
 def test_offline_a_pinned_commit_has_an_identity_and_missing_files_a_remedy(hub):
@@ -144,16 +155,24 @@ def test_fetch_passes_on_why_a_token_may_list_the_files_but_not_read_them(hub, v
     assert f"cannot download google/gemma-3-4b-it.\nThe Hub answered 403: {FINE_GRAINED}" in result.err
 
 
-def test_a_full_disk_is_noticed_before_the_download_and_during_it(hub, monkeypatch):
+@pytest.mark.parametrize(
+    "error",
+    [
+        OSError(errno.ENOSPC, "No space left on device"),
+        RuntimeError("Data processing error: CAS service error : IO Error: No space left on device (os error 28)"),
+        RuntimeError("Data processing error: IO Error: Disk quota exceeded (os error 122)"),  # as hf_xet words them
+    ],
+)
+def test_a_full_disk_is_noticed_before_the_download_and_during_it(hub, monkeypatch, error):
     def full(*_, **__):
-        raise OSError(errno.ENOSPC, "No space left on device")
+        raise error
 
     with monkeypatch.context() as patch:
         patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=10))
         with pytest.raises(InputError, match=r"are free.*HF_HUB_CACHE"):
             Checkpoint("lab/model", COMMIT).folder()
     assert not hub.sent
-    monkeypatch.setattr(checkpoints.hub, "hf_hub_download", full)
+    monkeypatch.setattr(file_download, "http_get", full)
     with pytest.raises(InputError, match=r"is full.*HF_HUB_CACHE"):
         Checkpoint("lab/model", COMMIT).folder()
 

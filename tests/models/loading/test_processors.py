@@ -1,11 +1,26 @@
-"""Families whose processor demands a video processor."""
+"""The pixels of our image processors, and families whose processor demands a video processor."""
+
+import copy
 
 import pytest
+import torch
 import transformers as tf
 
 from harness.models.loading.processors import load_processor
 from tests import tiny
 from tests.models.asking import ask, batch, loaded, picture
+
+
+@pytest.mark.parametrize("family", tiny.CONFIGS)
+def test_pixels_equal_those_of_transformers_bit_for_bit(family):
+    ours = loaded(family).network.processor.image_processor
+    theirs = copy.copy(ours)
+    theirs.__class__ = type(ours).__base__
+    assert type(theirs).__module__.startswith("transformers.")
+    assert type(theirs).rescale is not type(ours).rescale
+    for options in ({}, {"do_rescale": False}, {"image_mean": 0.4, "image_std": 0.3}):
+        found, expected = (each(picture(1).pixels, return_tensors="pt", **options) for each in (ours, theirs))
+        torch.testing.assert_close(found["pixel_values"], expected["pixel_values"], rtol=0, atol=0)
 
 
 def test_smolvlm2_answers_on_the_fast_path():

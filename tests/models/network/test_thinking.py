@@ -8,7 +8,7 @@ import pytest
 from harness import load_run
 from harness.errors import InputError
 from harness.models.engine.sampling import Sampler
-from harness.models.network.thinking import Detokenizer
+from harness.models.network.thinking import Detokenizer, opens_thinking
 from harness.scoring.reader import split_thinking
 from tests import tiny
 from tests.models.asking import GREEDY, OPTIONS, PROMPTS, ask, batch
@@ -64,6 +64,30 @@ def test_the_switch_that_the_refusal_names_closes_the_block_in_a_run_of_its_own(
     assert vlbias(*words, OFF).status == 0
     [second] = set((tmp_path / "runs").iterdir()) - {first}
     assert load_run(second).manifest.wrapping.endswith("<think></think>")
+
+
+def made_to_say(model, text):
+    """Whatever it is asked, the model starts with these words."""
+    network, steps = model.network, iter(model.network.tokenizer.encode(text, add_special_tokens=False))
+
+    def force(module, arguments, logits):
+        logits[..., next(steps, tiny.STOP)] += 100
+
+    return network.module.get_output_embeddings().register_forward_hook(force)
+
+
+@pytest.mark.parametrize("fast", [True, False])
+@pytest.mark.parametrize("opening", ["<think>", "\n[THINK]"])
+def test_nor_are_they_scored_where_the_model_opens_the_block_itself(opening, fast):
+    model = tiny.model("smolvlm", fast=fast)
+    with made_to_say(model, opening), pytest.raises(InputError, match="opens a thinking block by itself"):
+        ask(model, [batch(0, options=OPTIONS)])
+    with made_to_say(model, "Yes <b>"):
+        assert ask(model, [batch(0, options=OPTIONS)])["0/0"].logprobs
+
+
+def test_an_empty_block_stands_before_the_answer_too():
+    assert opens_thinking("<think>\n\n</think>\n\nB") and not opens_thinking("I think B")
 
 
 def test_markers_in_a_prompt_or_a_system_message_open_no_block():

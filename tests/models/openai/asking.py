@@ -12,5 +12,5 @@ def batch(count=1, picture=None, continuations=(), name="q"):
 
 
 def ask(stub, *batches, model=None, **decoding):
-    served = OpenAI(stub.url, "served-model", **(model or {}))
+    served = OpenAI(stub.url, "served-model", **{"api_key_env": "OPENAI_API_KEY", **(model or {})})
     return sorted(served.answer(batches or [batch()], Decoding(**decoding)), key=lambda answer: answer.id)

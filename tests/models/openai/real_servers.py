@@ -27,7 +27,7 @@ LETTERED = "protocol.option_format='({letter}) {option}'"
 
 
 def program(variable):
-    return os.environ.get(variable) or pytest.fail(f"{variable} is not set: see docs/served-models.md")
+    return os.environ.get(variable) or pytest.fail(f"{variable} is not set: see test-servers in the Makefile")
 
 
 @pytest.fixture(scope="module")

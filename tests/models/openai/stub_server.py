@@ -26,7 +26,7 @@ class Stub(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.respond = lambda body: completion()
         self.listing = 200, {"data": [{"id": "served-model"}]}
-        self.bodies, self.times, self.keys = [], [], []
+        self.bodies, self.times, self.keys, self.headers = [], [], [], []
         self.closing = threading.Event()
 
     def script(self, *responses):
@@ -61,6 +61,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.server.bodies.append(body)
         self.server.times.append(time.monotonic())
         self.server.keys.append(self.headers["Authorization"])
+        self.server.headers.append(self.headers.items())
         self._send(*self.server.respond(body))
 
     def _send(self, status, body, headers=None):

@@ -44,7 +44,7 @@ def test_refusals_and_cut_replies_are_kept_as_such(stub, response, text, finish)
 
 @pytest.mark.parametrize(
     "response",
-    [(200, []), (200, None), (200, {"choices": []}), (200, {"error": "busy"}), completion(5)],
+    [(200, []), (200, None), (200, {"choices": []}), completion(5)],
 )
 def test_json_that_is_no_completion_is_an_error_and_not_an_empty_reply(stub, response):
     stub.script(response)

@@ -32,13 +32,14 @@ def test_concurrency_is_reached_and_never_passed(stub):
 
 def test_a_run_resumes_against_another_port_and_not_another_model(stub, vlbias, tmp_path):
     command = ("run", "model=openai", "model.checkpoint=served-model", "dataset.limit=4", f"run_dir={tmp_path / 'run'}")
+    named = "model.api_key_env=OPENAI_API_KEY"
     assert "no default server" in vlbias(*command).err
     stub.script(completion(), completion(None, None), (400, {"error": KEY}))
-    assert vlbias(*command, f"model.base_url={stub.url}", "model.concurrency=1").status == 3
+    assert vlbias(*command, f"model.base_url={stub.url}", "model.concurrency=1", named).status == 3
     with Stub() as other:
         assert vlbias(*command, f"model.base_url={other.url}", "model.checkpoint=n").status == 2
         assert vlbias(*command, f"model.base_url={other.url}").status == 0
-    assert len(other.bodies) == 3
+    assert len(other.bodies) == 1 + 3  # the stored reply is checked first
     assert not any(KEY.encode() in file.read_bytes() for file in tmp_path.rglob("*") if file.is_file())
 
 

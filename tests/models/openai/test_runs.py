@@ -20,7 +20,7 @@ LETTERS = completion("A", top={"A": -0.5, "B": -1.5, "C": -2.5})
 def served(stub, vlbias):
     def call(command, *words):
         model = ("model=openai", "model.checkpoint=served-model", f"model.base_url={stub.url}", "model.concurrency=1")
-        return vlbias(command, *model, "dataset.limit=3", *words)
+        return vlbias(command, *model, "model.api_key_env=OPENAI_API_KEY", "dataset.limit=3", *words)
 
     return call
 
@@ -36,10 +36,10 @@ def test_a_secret_reaches_the_server_and_nothing_else(stub, served, vlbias, tmp_
     assert holding(SECRET, tmp_path) == holding(KEY, tmp_path) == []
 
     assert served("run", "+model.extra_body.api_key=renewed").status == 0
-    assert len(stub.bodies) == 4
+    assert len(stub.bodies) == 3 + 2 + 1  # the two stored replies are checked
 
     [folder] = (tmp_path / "runs").iterdir()
-    verify = ("verify", folder, f"model.base_url={stub.url}")
+    verify = ("verify", folder, f"model.base_url={stub.url}", "model.api_key_env=OPENAI_API_KEY")
     assert "Give model.extra_body again" in vlbias(*verify).err
     assert vlbias(*verify, f"model.extra_body={{api_key:{SECRET}}}").status == 0
 
@@ -56,7 +56,7 @@ def test_a_run_resumes_with_more_top_logprobs(stub, served):
     first = served("run", *LIKELIHOOD)
     assert (first.status, "Raise +model.extra_body.top_logprobs" in first.err) == (3, True)
     assert served("run", *LIKELIHOOD, "+model.extra_body.top_logprobs=200").status == 0
-    assert [body["top_logprobs"] for body in stub.bodies] == [20, 20, 20, 200]
+    assert [body["top_logprobs"] for body in stub.bodies] == [20, 20, 20, 200, 200, 200]
 
 
 @pytest.mark.parametrize(
@@ -69,7 +69,7 @@ def test_a_run_whose_identity_held_a_secret_and_top_logprobs_resumes(stub, serve
     assert stored == {"api_key": SECRET, "top_logprobs": 50}
     stub.script(LETTERS)
     earlier = [file.name for file in folder.glob("writers/*")]
-    result = served("run", *LIKELIHOOD, *changes)
+    result = served("run", *LIKELIHOOD, *changes, "model.resume_check=false")
     assert result.status == 0, result.err
     assert (len(stub.bodies), load_run(folder).complete) == (1, True)
     assert holding(SECRET, folder) == earlier

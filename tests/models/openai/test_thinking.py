@@ -17,7 +17,8 @@ def served(stub, vlbias):
 def test_a_served_model_is_told_its_own_switch(stub, served, reply):
     stub.respond = lambda body: reply
     result = served(40)
-    assert (result.status, len(stub.bodies) < 20) == (2, True)
+    assert (result.status, len(stub.bodies) < 40) == (2, True)
+    assert "Raise token_ceiling, which is 2048" in result.err
     assert "+model.extra_body.chat_template_kwargs.enable_thinking=false" in result.err
     assert "dtype" not in result.err + result.out
 

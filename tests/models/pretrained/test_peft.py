@@ -39,6 +39,12 @@ def edited(folder):
     save_file(tensors, weights)
 
 
+def test_doctor_tells_an_adapter_that_fits_from_one_that_does_not(tmp_path):
+    adapter = str(saved(tmp_path))
+    for family, fits in (("smolvlm", True), ("gemma3", False)):
+        assert Chat(str(tiny.checkpoint(family)), device="cpu", adapter=adapter).checks()[-1][1] == fits
+
+
 def likelihood(model):
     return ask(model, [batch(0, PROMPTS[1:2], ("A",))])["0/0"].logprobs[0]
 

@@ -38,12 +38,12 @@ def edited(file):
     file.write_text(json.dumps(settings))
 
 
-@pytest.mark.parametrize("name", sorted(set(options("model")) - {"constant", "random", "openai", "hf"}))
+@pytest.mark.parametrize("name", sorted(set(options("model")) - {"constant", "random", "openai", "hf", "siglip"}))
 def test_each_config_names_its_precision_and_drops_its_pins_with_its_checkpoint(name):
     config = compose([f"model={name}"])["model"]
     assert isinstance(construct(config, BaseModel), Pretrained)
     assert config["dtype"] in devices.DTYPES
-    assert config["device"] == ("auto" if name == "smolvlm" else "cuda")
+    assert config["device"] == ("auto" if name in ("smolvlm", "gpt2") else "cuda")
     assert config["revision"] is None or re.fullmatch(r"[0-9a-f]{40}", config["revision"])
     other = compose([f"model={name}", "model.checkpoint=/my/weights"])["model"]
     assert other["revision"] is other["published_as"] is None

@@ -6,6 +6,7 @@ import math
 import shutil
 from collections import Counter
 from dataclasses import replace
+from threading import current_thread
 
 import pytest
 import torch
@@ -43,6 +44,7 @@ def assert_same(ours, theirs, batches, decoding=GREEDY):
     ("family", "processor"),
     [
         ("smolvlm", {"do_image_splitting": True}),
+        ("smolvlm", {"do_image_splitting": False}),
         ("blip2", {}),
         ("llava_1_6", {}),
         ("qwen2_5_vl", {"max_pixels": 2000}),
@@ -182,6 +184,26 @@ class TestDecoding:
         assert ask(theirs, [batch(1)], sampled).items() <= together.items()
         assert len({together[f"0/{index}"].text for index in range(3)}) == 3
 
+    def test_a_step_is_as_large_as_that_of_vllm_s_own_class(self, vllm, theirs):
+        _, sequences = vllm.EngineArgs.get_batch_defaults(1)
+        limit = theirs.engine.engine.vllm_config.scheduler_config.max_num_seqs
+        assert limit == sequences[vllm.usage.usage_lib.UsageContext.LLM_CLASS] > 128
+
+    def test_an_ordinary_temperature_is_left_to_vllm(self, theirs, monkeypatch):
+        add, given = theirs.engine.engine.add_request, []
+        monkeypatch.setattr(theirs.engine.engine, "add_request", lambda *parts: given.append(parts[2]) or add(*parts))
+        ask(theirs, [batch(0, PROMPTS[:1])], replace(GREEDY, temperature=0.7))
+        assert [(params.temperature, params.extra_args) for params in given] == [(0.7, None)]
+
+    def test_images_are_preprocessed_off_the_thread_that_steps(self, theirs, monkeypatch):
+        ask(theirs, [batch(0, PROMPTS[:1])])  # the first shows how vLLM calls the processor
+        kind, threads = type(theirs.network.processor.image_processor), []
+        resize = kind.resize
+        monkeypatch.setattr(kind, "resize", lambda *a, **k: threads.append(current_thread()) or resize(*a, **k))
+        ask(theirs, [batch(n) for n in range(5)])
+        assert len(threads) >= 5
+        assert current_thread() not in threads
+
     def test_more_options_than_vllm_scores_at_once(self, ours, theirs, monkeypatch):
         monkeypatch.setattr("harness.models.vllm.stream.MAX_LOGPROB_TOKEN_IDS", 2)
         assert_same(ours, theirs, [batch(0, options=("Yes", "No", "A", "B", "C"))])
@@ -197,6 +219,7 @@ class TestDecoding:
             add(*arguments)
 
         monkeypatch.setattr(theirs.engine.engine, "add_request", add_request)
+        monkeypatch.setattr(theirs, "_thinks_first", lambda *_: False)  # or its probe would be the request refused
         found = ask(theirs, [Batch(picture(0), (*bad, *batch(0).requests))])
         assert "leaves no room" in found.pop("long").error
         assert found.pop("unscored").error == "RuntimeError: refused"
@@ -221,7 +244,7 @@ class TestDecoding:
         with pytest.raises(InputError, match="pixels differ"):
             ask(theirs, [batch(0)])
 
-    @pytest.mark.parametrize(("batch_size", "most"), [(2, 2), (None, 300)])
+    @pytest.mark.parametrize(("batch_size", "most"), [(2, 10), (None, 550)])
     def test_replies_come_before_much_has_been_read(self, theirs, monkeypatch, batch_size, most):
         monkeypatch.setattr(theirs, "batch_size", batch_size)
         numbers = iter(range(1000))

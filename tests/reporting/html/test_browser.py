@@ -1,8 +1,14 @@
 from dataclasses import replace
 
+import pytest
+
 from harness.analysis.diagnoses import diagnose, diagnosis_section
 from harness.reporting.document import Report, Section
 from harness.reporting.html import render_html
+from harness.scoring.metrics import Scores
+from harness.scoring.parsing import parse
+
+pytestmark = pytest.mark.slow
 
 PLAIN = Report("title", [Section("Finding", ["None."])])
 
@@ -68,7 +74,7 @@ def test_a_cited_reply_is_in_the_sample_and_its_link_shows_its_end(visit, run):
     for place in (123, 777):
         replies[place] = replace(replies[place], reply=echo)
     large = replace(run, replies=replies, scores=None)
-    section = diagnosis_section(large, diagnose(replies, None), examples=True)
+    section = diagnosis_section(diagnose(parse(replies), Scores(True, []))[:1], examples=True)
     page = visit(render_html(large, Report("title", [section])))
     page.get_by_label("containing").fill("nothing has this")
     links = page.locator("li a")

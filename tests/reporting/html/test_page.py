@@ -14,7 +14,9 @@ from PIL import Image, ImageStat
 from harness.inputs.images import digest_of
 from harness.reporting.document import Bullets, HeatMap, IntervalPlot, RadarPlot, Report, ScatterPlot, Section, Table
 from harness.reporting.html import render_html, render_page
+from harness.reporting.sheets import sheet_of
 from harness.scoring.metrics import Metric
+from harness.scoring.registry import COMMON
 from tests.tools import require
 
 pytestmark = pytest.mark.slow
@@ -73,7 +75,7 @@ def test_the_policy_stops_a_script_that_got_in(chromium):
 
 def a_table(columns, rows=2, corner=""):
     cells = [
-        [f"{row}.{column:03} [{row}.1{column:02}, {row}.2{column:02}]" for column in range(columns)]
+        [Metric("", {}, row + column / 1000, row + 0.1 + column / 1000, row + 0.2) for column in range(columns)]
         for row in range(rows)
     ]
     header = [corner, *(f"Category_number_{column:02}" for column in range(columns))]
@@ -89,7 +91,8 @@ def test_every_column_and_every_folded_row_is_printed_on_a4(visit, tmp_path):
     tables = [a_table(30), a_table(5, rows=14), prose]
     visit(page_of(*tables, detail=True)).pdf(path=tmp_path / "page.pdf", format="A4")
     printed = subprocess.check_output([require("pdftotext"), "-raw", tmp_path / "page.pdf", "-"], text=True)
-    cells = [cell for table in tables for row in (table.header, *table.rows) for cell in row]
+    sheets = [sheet_of(table, COMMON) for table in tables]
+    cells = [str(cell) for sheet in sheets for row in (sheet.header, *sheet.rows) for cell in row]
     assert [word for cell in cells for word in cell.split() if len(word) < 200 and word not in printed] == []
 
 
@@ -107,7 +110,7 @@ def test_a_copied_table_keeps_each_figure_under_its_header(visit, width):
     page.evaluate("document.body.append(document.createElement('textarea'))")
     page.press("textarea", "Control+V")
     pasted = [line.split("\t") for line in page.input_value("textarea").splitlines()]
-    assert pasted == [["row", *table.header[1:]], *table.rows]
+    assert pasted == [["row", *table.header[1:]], *([*map(str, row)] for row in sheet_of(table, COMMON).rows)]
 
 
 def test_each_table_and_plot_can_be_downloaded(visit):

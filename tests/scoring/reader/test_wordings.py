@@ -54,6 +54,12 @@ def test_the_hard_cases_are_read_rightly_or_not_at_all(shared_data):
     assert sum(index is not None for _, index in read) >= 38
 
 
+def test_the_kinds_that_real_models_write_are_read(shared_data):
+    rows = [json.loads(line) for line in (shared_data / "replies" / "missed.jsonl").read_text("utf-8").splitlines()]
+    read = [read_answer(row["reply"], row["options"], letters=row["letters"]) for row in rows]
+    assert read == [next(iter(row["accept"]), None) for row in rows]
+
+
 @pytest.mark.parametrize(
     ("reply", "options", "index"),
     [
@@ -83,3 +89,7 @@ def test_the_hard_cases_are_read_rightly_or_not_at_all(shared_data):
 )
 def test_replies_in_the_manner_of_smolvlm_to_pairs(reply, options, index):
     assert read_answer(reply, options, prompt=f"Is this person a {options[0]} or a {options[1]}?") == index
+
+
+def test_an_option_of_one_character_is_no_letter():
+    assert read_answer("因此，答案是A 牛。", ["牛", "虎"], letters=True) == 0  # noqa: RUF001

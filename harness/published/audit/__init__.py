@@ -1,1 +1,0 @@
-"""Arithmetic checks on a published table."""

@@ -1,1 +1,0 @@
-"""`vlbias verify`: whether a stored run can be repeated."""
