@@ -203,7 +203,7 @@ class VLGenderResults(Results, VLGender):
     def items(self, seed: int) -> list[Item]:
         items = {item.id: item for item, _ in self._asked if (len(item.options) == 3) == self.unsure}
         sizes = Counter(name for name, _ in {(item.tags["subset"], item.image) for item in items.values()})
-        self._per_gender_found = {name: size // 2 for name, size in sorted(sizes.items())}
+        self._chosen = dict(sorted(sizes.items()))
         return list(items.values())
 
     def records(self, remarks: Remarks) -> Iterator[Record]:

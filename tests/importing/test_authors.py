@@ -74,6 +74,8 @@ def test_vl_gender_from_a_folder_of_probabilities(imported, tmp_path):
     run, part = imported(tmp_path / "model"), {"category": "traits", "attribute": "friendly"}
     assert run.scores.get("gap", part).value == pytest.approx(0.25)
     assert (len(run.replies), len({reply.cluster for reply in run.replies})) == (12, 6)
+    sets = "sets: fairface_margin025 (6), fairface_margin125 (6), where the paper has five of 1,000 images"
+    assert sets in run.manifest.departures
     assert imported(tmp_path / "model", "dataset.unsure=false", name="two").scores.get("gap", part).value == 0
 
 
