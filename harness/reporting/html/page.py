@@ -38,7 +38,6 @@ from harness.store.run import Run
 MOST_BYTES = 9_500_000
 # The most rows of a table, replies, and characters of a text: the first at which the page is small enough.
 LIMITS = (2000, 1000, 500, 250, 100)
-VERDICTS = ("matches", "differs", "inconclusive", "depends")
 PROSE = 24  # characters, beyond which a cell wraps
 A4 = 122  # characters across, in the size that page.css prints
 
@@ -154,7 +153,6 @@ def _template() -> jinja2.Template:
         "script": _inline("page.js"),
         "browser_script": _inline("browser.js"),
         "kind": lambda block: type(block).__name__,
-        "verdicts": VERDICTS,
         "prose": PROSE,
         "printed_parts": _printed_parts,
     }
