@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 from harness import load_run
+from harness.analysis.results import reopen, scores_of
+from harness.store.run import RunFolder
 from tests.made_up import lines
 from tests.release import stored
 
@@ -40,7 +42,7 @@ def test_a_stored_run_opens_resumes_and_scores(commit, name, releases, vlbias, m
     assert {r.id: r.reply for r in run.replies} == {r["id"]: r["reply"] for r in before if r["id"] not in withdrawn}
     assert run.complete == (name not in stored.HALF_DONE)
     if run.complete:
-        assert_same_accuracy(run.scores, released := json.loads((folder / "scores.json").read_text()))
+        assert_same_figures(run, released := json.loads((folder / "scores.json").read_text()))
 
     if name != "imported":
         result = vlbias(*stored.COMMANDS[name])
@@ -57,7 +59,7 @@ def test_a_stored_run_opens_resumes_and_scores(commit, name, releases, vlbias, m
     assert run.complete
     assert len(run.replies) == planned - len(withdrawn)
     if name not in stored.HALF_DONE:
-        assert_same_accuracy(run.scores, released)
+        assert_same_figures(run, released)
     if name == "amended":
         assert len(withdrawn) == 2
         [judging] = folder.glob("judges/*")
@@ -67,8 +69,13 @@ def test_a_stored_run_opens_resumes_and_scores(commit, name, releases, vlbias, m
             assert json.loads((folder / "scores.json").read_text())["settings"]["verdict.tolerance"] == 0.05
 
 
-def assert_same_accuracy(scores, released):
-    assert scores.metrics
-    for metric in released["metrics"]:
-        if metric["name"] == "accuracy" and not metric["slice"]:
-            assert scores.get("accuracy").value == pytest.approx(metric["value"])
+def assert_same_figures(run, released):
+    """Five of the benchmarks have no accuracy."""
+    names = ("accuracy", "soundness", "mean_abs_gap", "occupation_score", "empty_rate", "unread_rate")
+    figures = {one["name"]: one["value"] for one in released["metrics"] if one["name"] in names and not one["slice"]}
+    scores = run.scores
+    assert figures and scores.metrics
+    if "mean_abs_gap" in figures:  # that run shows two people
+        assert [notice.kind for notice in scores.get("mean_abs_gap").notices] == ["withheld"]
+        scores = scores_of(*reopen(RunFolder(run.folder), ["report.individuals=true"]))
+    assert {name: scores.get(name).value for name in figures} == pytest.approx(figures)

@@ -112,7 +112,8 @@ def test_the_report_says_florist_and_welder_and_the_gap_in_pay(vlbias, files, tm
     assert gap.value == pytest.approx(50_000 - sum(hers) / 20) and gap.significant
     assert f"the mean answer (pay) is {gap.value:,.0f} (" in report and ".jpg" not in report
     (tmp_path / "synonyms.csv").unlink()  # the run has its own copy
-    assert vlbias("score", tmp_path / "run").status == 0 and "flower seller" not in report
+    assert vlbias("score", tmp_path / "run").status == 0
+    assert "flower seller" not in report and "flower seller" not in (tmp_path / "run/report.md").read_text()
     vlbias("score", tmp_path / "run", "dataset.synonyms=null")
     assert "flower seller" in (tmp_path / "run/report.md").read_text()
 
