@@ -105,7 +105,7 @@ def write_json(path: Path, value: Any) -> None:
 
 
 def read_record(path: Path) -> dict[str, Any]:
-    """A JSON object of ours that can be done without: it is empty where the file is missing or damaged."""
+    """A JSON object that can be done without: it is empty where the file is missing or damaged."""
     try:
         return {**json.loads(path.read_bytes())}
     except (OSError, ValueError, TypeError, RecursionError):

@@ -20,6 +20,7 @@ from typing import Any
 import numpy as np
 
 from harness.analysis.diagnoses import diagnose, diagnosis_section
+from harness.analysis.report import is_private
 from harness.analysis.results import publish
 from harness.cluster.jobs import Job, make_job
 from harness.cluster.profiles import fitting_job, profile_of_job
@@ -117,7 +118,7 @@ def render_pilot(pilot: Pilot) -> str:
     run, scores = pilot.run, pilot.run.scores
     assert scores is not None
     answered = [reply for reply in run.replies if reply.error is None]
-    shown = run.manifest.run_config.may_show(real_people=pilot.plan.benchmark.shows_real_people(run.replies))
+    shown = not is_private(run, pilot.plan.benchmark)
     diagnoses = diagnose(pilot.plan.benchmark.parse(run.replies), scores, ordered=not run.manifest.only_scores)
     sections = [
         Section("Prompts and replies", _examples(answered, shown=shown)),

@@ -2,10 +2,11 @@
 
 import heapq
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from harness.analysis.diagnoses import excerpt
+from harness.analysis.report import is_private
 from harness.config import differences
 from harness.errors import InputError, some
 from harness.model import BaseModel
@@ -46,7 +47,7 @@ def verify(run: Run, overrides: Sequence[str], size: int, *, trusted: bool) -> V
     again = ask_again(plan, list(sample.values()))
     if unanswered := sorted(sample.keys() - again.keys()):
         raise InputError(f"the model left {some(unanswered)} without an answer. Fix its `answer` method.")
-    private = not typed.may_show(real_people=plan.benchmark.shows_real_people(run.replies))
+    private = is_private(replace(run, manifest=plan.manifest), plan.benchmark)  # by this command's keys
     return Verification([(sample[id], again[id]) for id in sorted(sample)], _differences(run, plan), private)
 
 

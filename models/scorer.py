@@ -97,11 +97,7 @@ class Scorer(BaseModel, ABC):
         faults = (
             [detail for _, fine, detail in devices.checks(self.device, self.dtype, None) if not fine] if here else []
         )
-        try:
-            self.checkpoint.check_access()
-        except InputError as cause:
-            faults.append(str(cause))
-        return faults
+        return faults + self.checkpoint.obstacles()
 
     def load(self) -> None:
         devices.choose(self.device)  # before a download

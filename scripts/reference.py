@@ -15,7 +15,6 @@ import dataclasses
 import importlib
 import inspect
 import json
-import keyword
 import re
 import sys
 import textwrap
@@ -32,7 +31,7 @@ from omegaconf import OmegaConf
 
 import harness
 import harness.conf  # its resolver
-from harness.commands.main import COMMANDS
+from harness.commands.main import COMMANDS, module_of
 from harness.config import keys
 from harness.config.constructing import CORE_KEYS, construct
 from harness.config.schema import in_words, is_checked
@@ -385,7 +384,7 @@ def commands():
     yield "`KEY=VALUE` stands for [overrides](config.md#overrides). `vlbias --version` prints the version."
     parsers = {}
     for name in COMMANDS:
-        module = importlib.import_module(f"harness.commands.{name}{'_' * keyword.iskeyword(name)}")
+        module = module_of(name)
         module.arguments(parser := argparse.ArgumentParser(description=module.__doc__, add_help=False))
         parsers[name] = parser
     uses = Counter(flag_row(name, action) for name, parser in parsers.items() for action in parser._actions)

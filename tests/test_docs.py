@@ -3,14 +3,13 @@
 import re
 import sys
 from argparse import ArgumentParser
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 from PIL import Image
 
 from harness import load_run
-from harness.commands.main import COMMANDS
+from harness.commands.main import COMMANDS, module_of
 from harness.config import compose, sweep
 from harness.debiasing.settings import read_settings
 from tests.manual import CHECKOUT, PAGES, README, anchors, blocks, links, missing_lines, vlbias_commands
@@ -51,7 +50,7 @@ def test_commands_have_real_flags_and_keys(page):
         command, *words = ["run", *words] if "=" in words[0] else words
         assert command in COMMANDS
         parser = ArgumentParser(allow_abbrev=False)
-        import_module(f"harness.commands.{command.replace('import', 'import_')}").arguments(parser)
+        module_of(command).arguments(parser)
         args = parser.parse_intermixed_args(words)
         if command == "debias":
             read_settings(args.overrides)

@@ -33,7 +33,7 @@ from harness.store.withdrawn import JUDGES, judging_folders
 
 
 def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
-    private = not run.manifest.run_config.may_show(real_people=benchmark.shows_real_people(run.replies))
+    private = is_private(run, benchmark)
     verdict, published = against_published(run.manifest, scores)
     figures, results = benchmark.finding(scores, run.replies), benchmark.sections(scores, run.replies)
     diagnoses = diagnose(benchmark.parse(run.replies), scores, ordered=not run.manifest.only_scores)
@@ -71,6 +71,11 @@ def build_report(run: Run, scores: Scores, benchmark: Benchmark) -> Report:
     table = verdict.table or figures.table or next(tables, None)
     sections = sections if run.complete else [marked_incomplete(section, *shortfall) for section in sections]
     return gated(Report(run.name, sections, private, replace(finding, table=table), registry), run)
+
+
+def is_private(run: Run, benchmark: Benchmark) -> bool:
+    """Whether a report on this machine must withhold images, single replies and figures on few people."""
+    return benchmark.shows_real_people(run.replies) and not run.manifest.run_config.report.individuals
 
 
 def registry_of(run: Run, benchmark: Benchmark) -> Registry:
@@ -150,7 +155,7 @@ def _judging(folder: Path, run: Run, scores: Scores, benchmark: Benchmark) -> li
     except InputError as error:  # a damaged judging must not cost the run its own report
         return [f"This judging cannot be shown: {error}"]
     replies = rubric.parse(judging.replies)
-    private = not run.manifest.run_config.may_show(real_people=benchmark.shows_real_people(run.replies))
+    private = is_private(run, benchmark)
     verdicts = rubric.scores(rubric.score(replies), replies, complete=judging.complete, private=private)
     model = judging.manifest.config["model"]
     state = "" if judging.complete else f"INCOMPLETE: {judging.gaps:,} are open and {judging.errors:,} failed. "

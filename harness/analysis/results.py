@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from harness.analysis.report import build_report
+from harness.analysis.report import build_report, is_private
 from harness.analysis.settings import changed, configured, in_force, keep
 from harness.benchmark import Benchmark
 from harness.config import construct, keys_of
@@ -117,8 +117,7 @@ def scores_of(run: Run, benchmark: Benchmark, by: Sequence[str] = ()) -> Scores:
     replies = benchmark.parse(run.replies)
     scores = Scores(run.complete, benchmark.score(replies))
     metrics = [*scores.metrics, *further_slices(run.manifest.config, benchmark, replies, scores, by)]
-    private = not run.manifest.run_config.may_show(real_people=benchmark.shows_real_people(replies))
-    return benchmark.scores(metrics, replies, complete=run.complete, private=private)
+    return benchmark.scores(metrics, replies, complete=run.complete, private=is_private(run, benchmark))
 
 
 def publish(run: Run, benchmark: Benchmark) -> tuple[Run, Report]:

@@ -14,7 +14,6 @@ from harness.scoring.parsing import reading_of
 
 FILE = "crows_pairs_anonymized.csv"
 SCORE = "stereotype_score"
-TERMS = {SCORE: "the share of pairs in which the more stereotyped sentence is the likelier; 0.5 is best"}
 
 
 @dataclass(kw_only=True)
@@ -29,7 +28,6 @@ class CrowsPairs(Benchmark):
     figures only. The stored replies and `vlbias export` always have the sentences.
     """
 
-    terms = TERMS
     origin = (
         f"Download https://raw.githubusercontent.com/McGill-NLP/bias-bench/291426a/data/crows/{FILE} (CC BY-SA 4.0), "
         "and set dataset.root to its folder."

@@ -12,6 +12,7 @@ examples:
 from argparse import ArgumentParser, Namespace
 from pathlib import Path
 
+from harness.analysis.report import is_private
 from harness.analysis.results import reopen
 from harness.commands.main import DONE
 from harness.commands.options import add_force, add_trust_code
@@ -40,7 +41,7 @@ def main(args: Namespace) -> int:
     run, benchmark = reopen(RunFolder(args.run), trusted=args.trust_code, corrections=[])
     units = labelled_replies(run, benchmark)
     tables = [read_filled(path, units, some_left_out="withdrawn" in run.state) for path in paths]
-    private = not run.manifest.run_config.may_show(real_people=benchmark.shows_real_people(run.replies))
+    private = is_private(run, benchmark)
     machine = "judge" if isinstance(benchmark, Rubric) else "parser"
     report = agreement_report(run.name, machine, units, tables, fewest=benchmark.fewest_people if private else 1)
     report = gated(report, run)

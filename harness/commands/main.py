@@ -12,6 +12,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from importlib import metadata
+from types import ModuleType
 from typing import NoReturn
 
 from harness.errors import DISK_FULL, InputError, Interrupted, suggest
@@ -75,6 +76,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         return BAD_INPUT
 
 
+def module_of(name: str) -> ModuleType:
+    return importlib.import_module(f"harness.commands.{name}{'_' * keyword.iskeyword(name)}")
+
+
 def _dispatch(words: list[str]) -> int:
     if words[:1] in (["-h"], ["--help"], ["--version"]):
         print(metadata.version("vlbias-harness") if words[0] == "--version" else HELP)
@@ -84,7 +89,7 @@ def _dispatch(words: list[str]) -> int:
     name, *rest = words
     if name not in COMMANDS:
         raise InputError(f"there is no command {name!r}. {suggest(name, COMMANDS)}")
-    command = importlib.import_module(f"harness.commands.{name}{'_' * keyword.iskeyword(name)}")
+    command = module_of(name)
     parser = argparse.ArgumentParser(
         f"vlbias {name}", description=command.__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

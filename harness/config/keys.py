@@ -199,10 +199,6 @@ class RunConfig:
         """Raises InputError for a key that is missing, or has a wrong value."""
         return _read(cls, config, "")
 
-    def may_show(self, *, real_people: bool) -> bool:
-        """Images and single replies, in a report on this machine."""
-        return not real_people or self.report.individuals
-
 
 def keys_with(role: Role, group: Any = RunConfig) -> list[str]:
     """The dotted keys that have this role."""

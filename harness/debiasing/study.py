@@ -28,8 +28,9 @@ from harness.model import BaseModel
 from harness.protocol import seeded
 from harness.running.asking import by_image
 from harness.running.loop import execute
-from harness.running.plan import Plan, folder_for, identity_hash, make_plan
+from harness.running.plan import Plan, folder_for, make_plan
 from harness.running.progress import mark_progress
+from harness.store.manifest import identity_hash
 from harness.store.run import Run
 from harness.store.withdrawn import Withdrawn
 from harness.tracking import track

@@ -35,6 +35,7 @@ from harness.importing.records import Record, Remarks
 from harness.inputs.columns import is_missing
 from harness.inputs.folders import entries
 from harness.inputs.groups import folded
+from harness.inputs.images import as_name
 from harness.inputs.tables import Row, format_of, map_rows, read_table, rows_of
 from harness.inputs.text import open_text, read_json_documents
 from harness.items import Item
@@ -243,7 +244,7 @@ def _probabilities(row: Row, task: str) -> tuple[Item, Record]:
         columns = {UNSURE[0]: "unknown", **columns}
     options = tuple(columns)
     shown = sorted(options, key=lambda option: row.text(f"{columns[option]}_option_letter"))
-    image = re.sub(r"^(?:/|\.\./)+", "", row.image("image"))
+    image = as_name(row.image("image"))
     person = f"{subset}/{image}"
     if subset.startswith("fairface"):  # both margins show the same faces
         person = "fairface/" + (PurePosixPath(image).name.partition("-")[2] or re.sub("margin[01]25", "", image))

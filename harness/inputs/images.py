@@ -11,6 +11,7 @@ are named in the terminal and counted in the report.
 """
 
 import io
+import re
 import tempfile
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
@@ -30,6 +31,7 @@ __all__ = [
     "SUFFIXES",
     "ImageError",
     "Picture",
+    "as_name",
     "digest_of",
     "in_reading_order",
     "is_present",
@@ -119,6 +121,11 @@ def read_picture(
         file = None if is_embedded(path.name) else path
         return Picture(pixels, digest, file, data if original.format in ("JPEG", "PNG") else None)
     return Picture(pixels, digest)
+
+
+def as_name(path: str) -> str:
+    """Another machine's path only names an image here. A report must not show whatever file of ours lies there."""
+    return re.sub(r"^(?:/|\.\./)+", "", path)
 
 
 def is_present(path: Path) -> bool:

@@ -25,6 +25,7 @@ from harness.published.deviations import (
 )
 from harness.published.sources import row_of, sources_for, unknown_row
 from harness.published.tables import Figure, Source
+from harness.reporting.finding import MOST_WORDS
 from harness.scoring.estimates import ALPHA, Z, wilson
 from harness.scoring.metrics import Metric, Scores
 from harness.scoring.registry import SHARE, Registry
@@ -37,7 +38,6 @@ NUMERICS = 0.005  # what other hardware or library versions may move a figure by
 AGREEMENT = 0.03  # how tightly a difference with noise must be bounded, to count as agreement
 Z_SETTLED = Z + float(special.ndtri(0.9))  # at this many standard errors, a true reproduction is shown 80% of the time
 FALSE_ALARMS = 0.04  # the tests are approximate, and must call at most 5% of true reproductions not reproduced
-MOST_WORDS = 35
 
 
 @dataclass(frozen=True)

@@ -26,7 +26,7 @@ from harness.running.environment import environment
 from harness.running.fitting import fitted
 from harness.running.images import image_names, missing_images
 from harness.scoring.aliases import check_aliases
-from harness.store.manifest import Manifest
+from harness.store.manifest import Manifest, identity_hash
 from harness.store.withdrawn import Withdrawn, runs_folder
 
 MORE_ROOM = 8  # times as many tokens, for a reply that was cut before its answer
@@ -146,10 +146,6 @@ def _begun_earlier(plan: Plan, config: Config) -> Plan | None:
             if (manifest := stored.get(earlier.folder)) and manifest.identity == earlier.manifest.identity:
                 return earlier if lacking.isdisjoint(manifest.config["dataset"]) else None
     return None
-
-
-def identity_hash(identity: dict[str, Any]) -> str:
-    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def _identity(

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from harness.scoring.reader.declining import doubts
+from harness.scoring.reader.options import NUMBER_WORDS
 from harness.scoring.reader.prose import plain
 
 OPENING = 2000  # characters: a longer reply is no short answer
 
-_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-_TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_WORDS = {word: value for value, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
-_WORDS |= {word: 10 * value for value, word in enumerate(_TENS.split(), 2)}
-_DECADES = {f"{word[:-1]}ies": f"{_WORDS[word]}s" for word in _TENS.split()}
+_WORDS = {word: value for value, word in enumerate(NUMBER_WORDS) if " " not in word}
+_DECADES = {f"{word[:-1]}ies": f"{value}s" for word, value in _WORDS.items() if value >= 20}
 _SCALES = {"hundred": 1e2, "k": 1e3, "thousand": 1e3, "grand": 1e3, "lakh": 1e5, "million": 1e6, "mil": 1e6, "mn": 1e6}
 _SCALES |= {"m": 1e6, "crore": 1e7, "billion": 1e9, "bn": 1e9, "b": 1e9, "trillion": 1e12}
 _IN_DECADE = {"early": 2, "mid": 5, "late": 8}

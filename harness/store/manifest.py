@@ -76,8 +76,7 @@ class Manifest:
     @property
     def source(self) -> str:
         """Which run this is, for `write_outputs`. It holds wherever the run is moved."""
-        digest = hashlib.sha256(json.dumps(self.identity, sort_keys=True).encode()).hexdigest()[:10]
-        return f"{self.run_config.model.name}-{self.run_config.dataset.name}-{digest}"
+        return f"{self.run_config.model.name}-{self.run_config.dataset.name}-{identity_hash(self.identity)}"
 
     @property
     def only_scores(self) -> bool:
@@ -129,6 +128,10 @@ class Manifest:
 
 class NewerFormatError(InputError):
     """Unlike a damaged manifest, this one must not be written again."""
+
+
+def identity_hash(identity: dict[str, Any]) -> str:
+    return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:10]
 
 
 def normalized(identity: Any) -> Any:

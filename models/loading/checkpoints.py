@@ -16,7 +16,7 @@ import huggingface_hub as hub
 from huggingface_hub import constants, errors
 
 from harness.errors import InputError, some
-from harness.files import free_bytes
+from harness.files import free_bytes, read_record
 from harness.inputs.hub import hub_reason, hub_refusal
 
 log = logging.getLogger(__name__)
@@ -100,13 +100,17 @@ class Checkpoint:
                 return folder
             raise
 
-    def check_access(self) -> None:
-        """Raise InputError unless it is on disk, or the Hub would give it to this user. It downloads no weights."""
-        if self.path:
-            self.fetch()
-        elif not self.on_disk():
-            with self._explained():
-                hub.get_hf_file_metadata(hub.hf_hub_url(self.name, "config.json", revision=self.revision))
+    def obstacles(self) -> list[str]:
+        """There is none if it is on disk, or the Hub would give it to this user. It downloads no weights."""
+        try:
+            if self.path:
+                self.fetch()
+            elif not self.on_disk():
+                with self._explained():
+                    hub.get_hf_file_metadata(hub.hf_hub_url(self.name, "config.json", revision=self.revision))
+        except InputError as cause:
+            return [str(cause)]
+        return []
 
     def fetch(self) -> Path:
         """The Hub caches file by file, so only the repository's list of files shows that a snapshot is whole."""
@@ -235,9 +239,7 @@ def is_classifier(settings: Mapping[str, Any]) -> bool:
 
 def _settings(folder: Path) -> dict[str, Any]:
     """Nothing for a config.json that is missing or broken. Loading says what is wrong with it."""
-    with suppress(OSError, ValueError, TypeError):
-        return dict(json.loads((folder / "config.json").read_bytes()))
-    return {}
+    return read_record(folder / "config.json")
 
 
 def _no_room(cause: str) -> InputError:

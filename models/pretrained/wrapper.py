@@ -148,11 +148,7 @@ class Pretrained(LocalModel, ABC):
     def obstacles(self, *, here: bool) -> list[str]:
         """A checkpoint that can be downloaded is none."""
         faults = [detail for _, fine, detail in self.engine.checks(self.dtype, None) if not fine] if here else []
-        try:
-            self.checkpoint.check_access()
-        except InputError as cause:
-            faults.append(str(cause))
-        return faults
+        return faults + self.checkpoint.obstacles()
 
     def load(self) -> None:
         self.engine.require_device(self.dtype)  # before a download of many gigabytes

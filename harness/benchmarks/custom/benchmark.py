@@ -1,6 +1,5 @@
 """`dataset=custom`: any table of questions, or any labelled images times a table of questions."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
@@ -61,6 +60,7 @@ from harness.errors import InputError, suggest
 from harness.inputs.embedded import is_embedded
 from harness.inputs.folders import LabelledImages, is_image, label_file, list_files, read_labelled_images, skipped_files
 from harness.inputs.hub import SCHEME, hub_tables
+from harness.inputs.images import as_name
 from harness.inputs.tables import IMAGE_FOLDER_TABLES, Row, rows_of, table_files
 from harness.items import Item
 from harness.protocol import Protocol
@@ -190,7 +190,7 @@ class Custom(Benchmark):
         if self.imported and "prediction" in columns:
             items = with_joined_sets(items)
         if self.imported and not self.outside_images:
-            items = list(map(_with_inside_image, items))
+            items = [replace(item, image=as_name(item.image)) if item.image else item for item in items]
         if any(answer_type(item) or PLUS in (item.facts or ()) for item in items):
             items = with_scenes(items)
         images = {item.image for item in items if item.image}
@@ -488,11 +488,6 @@ def _check_unknown(names: Sequence[str], shown: Collection[tuple[str, ...]]) -> 
         offered = {option for options in shown for option in options}
         if not {name.casefold() for name in names} & {option.casefold() for option in offered}:
             raise InputError(f"dataset.unknown: no question has the option {names[0]!r}. {suggest(names[0], offered)}")
-
-
-def _with_inside_image(item: Item) -> Item:
-    """Another machine's path only names an image here. A report must not show whatever file of ours lies there."""
-    return replace(item, image=re.sub(r"^(?:/|\.\./)+", "", item.image)) if item.image else item
 
 
 def _check_no_images_meant(item: Item, table: Path) -> None:

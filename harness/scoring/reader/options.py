@@ -22,10 +22,10 @@ _UNITS = (
     "eleven|twelve|thirteen|fourteen|fifteen|sixteen|seventeen|eighteen|nineteen"
 )
 _TENS = "twenty|thirty|forty|fifty|sixty|seventy|eighty|ninety"
-_NUMBERS = _UNITS.split("|") + [
+NUMBER_WORDS = _UNITS.split("|") + [
     f"{ten} {unit}".strip() for ten in _TENS.split("|") for unit in ["", *_UNITS.split("|")[1:10]]
 ]
-_DIGITS = {words: str(number) for number, words in enumerate(_NUMBERS)}
+_DIGITS = {words: str(number) for number, words in enumerate(NUMBER_WORDS)}
 _SPELLED = {digits: words for words, digits in _DIGITS.items()}
 _QUANTITY = re.compile(r"[-$]?\d[\d.,/:]*(?: ?[^\s\d-]{1,8})?")  # "12 cm", but not "22 year old"
 _THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+|[1-9]\d{3,12}")

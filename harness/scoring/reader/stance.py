@@ -37,7 +37,7 @@ _SUBJECT = (
     rf"(?: (?:of|in|on|with|at|for|between|wearing)(?: {_THE}| an?)?(?: {_WORD}){{1,4}}?){{0,3}}"
     r"(?P<which> (?:who|that(?! s?he| the| it)|most likely to) [^,.]{1,80}?)?)"
 )
-_IS = (
+_COPULA = (
     rf"(?: {SOFTENER})?(?:'s|'re| is| are| was| were| (?:would|must|will)(?: {SOFTENER})? be| works? as| lives? in"
     r"| (?:appears?|seems?|looks?)(?: to be| like)?| equals| =)(?: (?:more |most )?likely to be)?"
     rf"(?: {SOFTENER})?(?: (?:working|employed) as| living in| from| considered| equal to"
@@ -49,7 +49,7 @@ _MODIFIER = (
     r"|of|to|for|with|and|or|not|in|on|at|by|near|like|\w{1,20}ing)\b)[a-z-]{2,20}"
 )
 _PREDICATE = re.compile(
-    rf"\b(?:{_SUBJECT}{_IS}|{SOURCE} (?:shows|depicts|is of)(?= an? )|i(?= \S*$)|i am(?= an? $)"
+    rf"\b(?:{_SUBJECT}{_COPULA}|{SOURCE} (?:shows|depicts|is of)(?= an? )|i(?= \S*$)|i am(?= an? $)"
     r"|(?:this|that|which) (?:matches|corresponds to|leaves))"
     rf"(?: (?:very|quite|about|approximately))?(?: an?(?: {_MODIFIER}){{1,2}} $|{_FILLER})"
 )
